@@ -1,0 +1,57 @@
+import type { Agent } from "node:http";
+import type { Readable } from "node:stream";
+
+/** The time and timers. Tests pass one that they can move. */
+export interface Clock {
+  now(): number;
+  /** Calls `task` once after `ms`, unless the returned function is called first. */
+  after(ms: number, task: () => void): () => void;
+}
+
+export const systemClock: Clock = {
+  now: Date.now,
+  after(ms, task) {
+    const timer = setTimeout(task, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Resolves after `ms`, or as soon as the signal aborts. */
+export function pause(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const done = () => {
+      cancel();
+      signal?.removeEventListener("abort", done);
+      resolve();
+    };
+    const cancel = clock.after(ms, done);
+    signal?.addEventListener("abort", done);
+  });
+}
+
+type LogLine = (fields: Record<string, unknown>, message: string) => void;
+
+/** Secrets are removed from every line. Message text belongs in none. */
+export type Logger = Record<"debug" | "info" | "warn" | "error", LogLine>;
+
+/** A `Response` whose body can also be read as a Node stream, which is far cheaper. */
+export interface NetworkResponse extends Response {
+  readonly stream: Readable;
+}
+
+/** The one way out: kept-alive connections, and the proxy where one applies. */
+export interface Network {
+  /** Like `fetch`, but it follows no redirect, so credentials stay with the host that was named. */
+  fetch(url: string | URL | Request, init?: RequestInit): Promise<NetworkResponse>;
+  /** For libraries that open sockets of their own. */
+  agentFor(url: string): Agent;
+  proxyFor(url: string): string | undefined;
+}
+
+/** What the start-up code hands to an adapter or a client. */
+export interface Surroundings {
+  network: Network;
+  clock: Clock;
+  log: Logger;
+}

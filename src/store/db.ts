@@ -1,0 +1,49 @@
+import type { Delta } from "../protocol/index.ts";
+
+export type Param = string | number | Buffer | null | undefined;
+
+/**
+ * SQL that SQLite and PostgreSQL both accept, with `?` for parameters. SQLite runs one transaction
+ * at a time and ignores `FOR UPDATE`. PostgreSQL runs many, so lock what you read before changing
+ * it, or make the change conditional.
+ */
+export interface Queries {
+  readonly dialect: "sqlite" | "postgres";
+  all<Row>(sql: string, ...params: Param[]): Promise<Row[]>;
+  get<Row>(sql: string, ...params: Param[]): Promise<Row | undefined>;
+  /** Gives the number of rows changed. */
+  run(sql: string, ...params: Param[]): Promise<number>;
+}
+
+export interface Tx extends Queries {
+  /** The time at which the transaction began. */
+  readonly now: number;
+  /** Runs in this process once the transaction is safe on disk. */
+  afterCommit(task: () => void): void;
+  /** Tells every node once the transaction is safe on disk. */
+  notify(notice: Notice): void;
+}
+
+/** A hint that saves polling. Whatever must not be lost is in a table too. */
+export type Notice =
+  | { type: "inbox"; conversation: string }
+  | { type: "events"; conversation: string }
+  | { type: "delta"; conversation: string; delta: Delta }
+  | { type: "stop"; run: string }
+  | { type: "outbox" }
+  /** Something timed, such as a schedule, may be due sooner than was thought. */
+  | { type: "due" };
+
+export interface Db extends Queries {
+  /** This process, as an `owner` column names it. An owner that is not in `nodes` is dead. */
+  readonly node: string;
+  /**
+   * Runs `work` atomically, and resolves once it is safe on disk. Concurrent transactions share a
+   * commit, so `work` awaits nothing but `tx`. It may be run again, so it changes nothing but `tx`.
+   */
+  transact<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+  notify(notice: Notice): void;
+  /** Gives the function that ends the subscription. */
+  listen(listener: (notice: Notice) => void): () => void;
+  close(): Promise<void>;
+}

@@ -1,0 +1,151 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { type Clock, HubError } from "../protocol/index.ts";
+import type { Db, Notice, Param, Queries, Tx } from "./db.ts";
+import { newId } from "./ids.ts";
+import { migrate } from "./migrate.ts";
+
+/** The most transactions in one commit, so that a burst cannot hold the event loop for long. */
+const BATCH = 128;
+
+interface Job {
+  /** Does the work, and gives what to do once it is committed. */
+  work(): Promise<(() => void)[]>;
+  fail(error: unknown): void;
+}
+
+/** Opens the hub's database in `folder`, which no other process may use meanwhile. */
+export async function openSqlite(folder: string, clock: Clock): Promise<Db> {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const lock = lockFolder(folder);
+  const file = new Database(join(folder, "partyline.db"));
+  const db = wrap(file, clock, () => lock.close());
+  try {
+    file.pragma("journal_mode = WAL");
+    file.pragma("synchronous = FULL");
+    file.pragma("temp_store = MEMORY");
+    await db.transact(async (tx) => {
+      await migrate(tx, async (script) => void file.exec(script));
+      await tx.run("DELETE FROM nodes");
+      await tx.run("INSERT INTO nodes (id, seen_at) VALUES (?, ?)", db.node, tx.now);
+    });
+    return db;
+  } catch (error) {
+    await db.close();
+    throw error;
+  }
+}
+
+/** The lock is a file of its own, so that readers such as a backup can still open the database. */
+function lockFolder(folder: string) {
+  const lock = new Database(join(folder, "partyline.lock"), { timeout: 0 });
+  try {
+    return lock.exec("BEGIN EXCLUSIVE");
+  } catch (error) {
+    lock.close();
+    if (!(error instanceof Database.SqliteError) || error.code !== "SQLITE_BUSY") throw error;
+    throw new HubError(
+      "store_in_use",
+      `Another Partyline process is using ${folder}. Stop it, or set PARTYLINE_DATA_DIR to another folder.`,
+    );
+  }
+}
+
+function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
+  // biome-ignore lint/suspicious/noExplicitAny: each query names the type of its own rows
+  const statements = new Map<string, Database.Statement<Param[], any>>();
+  const listeners = new Set<(notice: Notice) => void>();
+  const queue: Job[] = [];
+  let flushing: Promise<void> | undefined;
+
+  function prepare(sql: string) {
+    let statement = statements.get(sql);
+    if (!statement) {
+      statement = file.prepare(sql.replace(/\sFOR UPDATE( OF \w+)?( SKIP LOCKED)?/, ""));
+      statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  const queries: Queries = {
+    dialect: "sqlite",
+    all: async (sql, ...params) => prepare(sql).all(...params),
+    get: async (sql, ...params) => prepare(sql).get(...params),
+    run: async (sql, ...params) => prepare(sql).run(...params).changes,
+  };
+
+  function notify(notice: Notice) {
+    for (const listener of listeners) listener(notice);
+  }
+
+  function transact<T>(work: (tx: Tx) => Promise<T>) {
+    return new Promise<T>((resolve, fail) => {
+      queue.push({
+        fail,
+        async work() {
+          const tasks: (() => void)[] = [];
+          const value = await work({
+            ...queries,
+            now: clock.now(),
+            afterCommit: (task) => tasks.push(task),
+            notify: (notice) => tasks.push(() => notify(notice)),
+          });
+          tasks.push(() => resolve(value));
+          return tasks;
+        },
+      });
+      flushing ??= flush();
+    });
+  }
+
+  // A batch starts on a fresh turn of the event loop and awaits only settled promises. Nothing
+  // else runs until it ends, so no reader on this connection sees uncommitted rows.
+  async function flush() {
+    while (queue.length > 0) {
+      await new Promise(setImmediate);
+      for (const task of await commit(queue.splice(0, BATCH))) queueMicrotask(task);
+    }
+    flushing = undefined;
+  }
+
+  async function commit(batch: Job[]) {
+    const tasks: (() => void)[] = [];
+    try {
+      prepare("BEGIN IMMEDIATE").run();
+      for (const job of batch) {
+        prepare("SAVEPOINT job").run();
+        try {
+          tasks.push(...(await job.work()));
+        } catch (error) {
+          // A full disk rolls the whole batch back.
+          if (!file.inTransaction) throw error;
+          prepare("ROLLBACK TO job").run();
+          tasks.push(() => job.fail(error));
+        }
+        prepare("RELEASE job").run();
+      }
+      prepare("COMMIT").run();
+      return tasks;
+    } catch (error) {
+      if (file.inTransaction) prepare("ROLLBACK").run();
+      return batch.map((job) => () => job.fail(error));
+    }
+  }
+
+  return {
+    ...queries,
+    node: newId("node", clock.now()),
+    transact,
+    notify,
+    listen(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+    async close() {
+      while (flushing) await flushing;
+      file.close();
+      unlock();
+    },
+  };
+}
