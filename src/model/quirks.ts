@@ -1,0 +1,70 @@
+import type { ModelRequest } from "../protocol/index.ts";
+import type { RequestFailure } from "./failure.ts";
+import type { Target } from "./targets.ts";
+
+/** Each way in which a server departs from OpenAI, and the complaint that gives it away. */
+const COMPLAINTS = [
+  ["no-stream-options", /stream_options|include_usage/i],
+  ["no-cache-key", /prompt_cache_key/i],
+  ["no-encrypted-reasoning", /encrypted.content.{0,40}not supported|\binclude\]/i],
+  ["needs-completion-tokens", /max_tokens.{0,120}max_completion_tokens/i],
+  [
+    "needs-reasoning-content",
+    /reasoning_content.{0,80}(must|missing|required)|missing.{0,20}reasoning_content/i,
+  ],
+  ["needs-signatures", /thought.?signature/i],
+  [
+    "one-system-message",
+    /system (message|role).{0,60}(beginning|first|start)|role 'system' after/i,
+  ],
+  ["no-replay", /reasoning(_content|_details|['"`])|encrypted.content|signature|\brs_\w/i],
+  ["no-images", /image|vision|multi-?modal|content.{0,20}must be a string/i],
+  ["no-extras", /(unknown|unrecognized|unexpected|extra) (field|param|arg|input|key|propert)/i],
+] as const;
+
+export type Quirk = (typeof COMPLAINTS)[number][0];
+export type Quirks = ReadonlySet<Quirk>;
+
+/** These may be the fault of one conversation, such as a broken image, so they are not kept. */
+const PASSING: Quirk[] = ["no-images", "no-replay"];
+
+/** What is known before any request, which spares the first one a refusal. */
+export function knownQuirks({ host }: Target): Quirks {
+  if (host === "api.deepseek.com") return new Set(["needs-reasoning-content"]);
+  if (host.endsWith(".googleapis.com")) return new Set(["needs-signatures", "no-cache-key"]);
+  return new Set();
+}
+
+/** The quirks that would explain a failure, likeliest first. */
+export function suspects({ kind, status, said }: RequestFailure): Quirk[] {
+  // Local servers answer what they cannot take with a 500.
+  if (kind !== "refused" && status !== 500) return [];
+  return COMPLAINTS.filter(([, words]) => words.test(said)).map(([quirk]) => quirk);
+}
+
+/** The quirks that hold for the model's later requests too. */
+export function lasting(quirks: Quirks): Quirks {
+  return new Set([...quirks].filter((quirk) => !PASSING.includes(quirk)));
+}
+
+/** The request without what the server cannot take, in either API. */
+export function adapted(request: ModelRequest, { provider }: Target, quirks: Quirks): ModelRequest {
+  const messages = request.messages.map((message, index): typeof message => {
+    if (message.role === "system" && index > 0 && quirks.has("one-system-message")) {
+      return { role: "user", content: message.content };
+    }
+    if (message.role === "assistant" && message.vendor) {
+      const welcome = message.vendor.provider === provider && !quirks.has("no-replay");
+      return welcome ? message : { ...message, vendor: undefined };
+    }
+    if (message.role !== "user" || typeof message.content === "string") return message;
+    const hasImage = message.content.some((part) => part.type === "image");
+    if (hasImage && !quirks.has("no-images")) return message;
+    const texts = message.content.map((part) =>
+      part.type === "text" ? part.text : "[An image was attached here, but you cannot see it.]",
+    );
+    return { role: "user", content: texts.join("\n\n") };
+  });
+  const keyless = quirks.has("no-cache-key") || quirks.has("no-extras");
+  return { ...request, messages, cacheKey: keyless ? undefined : request.cacheKey };
+}

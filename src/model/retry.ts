@@ -1,0 +1,45 @@
+import { pause, type Surroundings } from "../protocol/index.ts";
+import { explain, RequestFailure } from "./failure.ts";
+import type { Target } from "./targets.ts";
+
+const ATTEMPTS = 3;
+/** Each silence costs the whole idle limit, so it is given one try fewer. */
+const SILENT_ATTEMPTS = 2;
+const FIRST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 20_000;
+
+interface Terms {
+  target: Target;
+  signal: AbortSignal;
+  /** Another model is ready to take over, which beats a long wait. */
+  hasFallback?: boolean;
+}
+
+/** Repeats an attempt whose failure may pass, and turns the last failure into a `HubError`. */
+export async function withRetries<T>(
+  { clock, log }: Surroundings,
+  { target, signal, hasFallback }: Terms,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  for (let attempts = 1; ; attempts++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      signal.throwIfAborted();
+      // The SDK wraps what its transport throws.
+      const failure =
+        error instanceof Error && error.cause instanceof RequestFailure ? error.cause : error;
+      if (!(failure instanceof RequestFailure)) throw error;
+      const { kind, status, retryAfterMs } = failure;
+      log.warn({ model: target.model, kind, status, attempts }, "A model request failed");
+      const allowed = { temporary: ATTEMPTS, silent: SILENT_ATTEMPTS, refused: 1, overflow: 1 }[
+        kind
+      ];
+      const waitMs = retryAfterMs ?? FIRST_WAIT_MS * 2 ** (attempts - 1) * (1 - Math.random() / 4);
+      if (attempts >= allowed || (hasFallback && waitMs > LONGEST_WAIT_MS)) {
+        throw explain(failure, target);
+      }
+      await pause(clock, Math.min(waitMs, LONGEST_WAIT_MS), signal);
+    }
+  }
+}

@@ -1,0 +1,133 @@
+const OPEN = "<think>";
+const CLOSE = "</think>";
+
+export interface ThinkFilter {
+  /** Takes the next piece of the model's text, and gives what may be shown now. */
+  push(piece: string): string;
+  /** Gives what was held back in doubt. A cut-off answer may have ended in mid-thought. */
+  end(cutOff: boolean): string;
+  /** The text began inside a block, so all that was given before its end was reasoning. */
+  readonly beganInside: boolean;
+}
+
+/**
+ * Removes `<think>` blocks from a stream, with the same result however it is chunked. A tag in
+ * Markdown code is text, and so is one in mid-answer that is never closed.
+ *
+ * Some chat templates write the opening tag into the prompt, so that only a closing one comes, at
+ * the start of a line. With `wary`, nothing is given until that has happened or the text has ended.
+ */
+export function thinkFilter(wary = false): ThinkFilter {
+  let code = codeTracker();
+  /** The end of the last piece, which may be the start of a tag. */
+  let carried = "";
+  /** The block being read, with its opening tag. */
+  let thought: string | undefined;
+  /** Text that is no part of a block, and has not been given yet. */
+  let ready = "";
+  let answering = false;
+  let sawBlock = false;
+
+  function keep(text: string) {
+    const kept = sawBlock && !answering ? text.trimStart() : text;
+    answering ||= /\S/.test(kept);
+    ready += kept;
+  }
+
+  /** Reads up to the next tag, and gives the text after it. */
+  function readAnswer(text: string): string {
+    for (let at = 0; at < text.length; at++) {
+      const lineStart = code.atLineStart();
+      if (code.read(text.charAt(at)) || text[at] !== "<") continue;
+      const ahead = text.slice(at, at + CLOSE.length);
+      const tags = lineStart && !sawBlock ? [OPEN, CLOSE] : [OPEN];
+      const tag = tags.find((tag) => ahead.startsWith(tag) || tag.startsWith(ahead));
+      if (!tag) continue;
+      keep(text.slice(0, at));
+      if (ahead.length < tag.length) {
+        carried = ahead;
+        code.unread(lineStart);
+        return "";
+      }
+      if (tag === CLOSE) {
+        filter.beganInside = true;
+        answering = false;
+        code = codeTracker();
+      } else thought = OPEN;
+      if (!answering) ready = "";
+      sawBlock = true;
+      return text.slice(at + tag.length);
+    }
+    keep(text);
+    return "";
+  }
+
+  function readThought(text: string): string {
+    const at = text.indexOf(CLOSE);
+    if (at >= 0) {
+      thought = undefined;
+      return text.slice(at + CLOSE.length);
+    }
+    carried = text.slice(1 - CLOSE.length);
+    thought += text.slice(0, 1 - CLOSE.length);
+    return "";
+  }
+
+  const filter = {
+    beganInside: false,
+    push(piece: string) {
+      let text = carried + piece;
+      carried = "";
+      while (text) text = thought === undefined ? readAnswer(text) : readThought(text);
+      if (!answering || (wary && !sawBlock)) return "";
+      const given = ready;
+      ready = "";
+      return given;
+    },
+    end(cutOff: boolean) {
+      if (cutOff && wary && !sawBlock) return "";
+      if (thought === undefined) return ready + carried;
+      return answering && !cutOff ? ready + thought + carried : ready;
+    },
+  };
+  return filter;
+}
+
+/** Follows Markdown's code spans and fences, one character at a time. */
+function codeTracker() {
+  let lineStart = true;
+  let run: { mark: string; length: number; lineStart: boolean } | undefined;
+  let open: { mark: string; length: number; fence: boolean } | undefined;
+
+  function endRun({ mark, length, lineStart }: NonNullable<typeof run>) {
+    if (!open) {
+      const fence = length >= 3 && (lineStart || mark === "`");
+      if (fence || mark === "`") open = { mark, length, fence };
+    } else if (
+      mark === open.mark &&
+      (open.fence ? length >= open.length : length === open.length)
+    ) {
+      open = undefined;
+    }
+  }
+
+  return {
+    atLineStart: () => lineStart,
+    /** Takes back the last character, which was no mark. */
+    unread(wasLineStart: boolean) {
+      lineStart = wasLineStart;
+    },
+    /** Says whether this character is in code. */
+    read(character: string): boolean {
+      if (run?.mark === character) run.length++;
+      else {
+        if (run) endRun(run);
+        const marks = character === "`" || character === "~";
+        run = marks ? { mark: character, length: 1, lineStart } : undefined;
+      }
+      if (character === "\n" && !open?.fence) open = undefined;
+      lineStart = character === "\n" || (lineStart && character === " ");
+      return open !== undefined;
+    },
+  };
+}
