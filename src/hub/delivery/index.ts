@@ -1,0 +1,127 @@
+import type { Tx } from "../../store/db.ts";
+import { newId } from "../../store/ids.ts";
+import {
+  addLetter,
+  adoptLetters,
+  type DeliveryRecord,
+  failedDeliveries,
+  type Letter,
+  type Owed,
+  type Page,
+  reviveLetter,
+} from "../../store/outbox.ts";
+import type { Route } from "./courier.ts";
+import { createLanes } from "./lanes.ts";
+import { type DeliveryOptions, type Outcome, openOffice } from "./office.ts";
+import { createPacer } from "./pacer.ts";
+import { type LivePreview, openPreview, type Preview } from "./preview.ts";
+import type { PreviewRequest } from "./stage.ts";
+
+export type { DeliveryOptions, Letter, Outcome, Preview, PreviewRequest };
+
+/** The way from the hub to the platforms. Previews are disposable; a letter is owed. */
+export interface Delivery {
+  /**
+   * Stores a letter in the caller's transaction, sends it after the commit, and gives its id.
+   * A repeated id does nothing, and neither does a letter for a platform without an adapter.
+   */
+  post(tx: Tx, letter: Letter): Promise<string>;
+  /** Starts showing a run. The letter whose id is the run's takes over what was shown. */
+  preview(request: PreviewRequest): Preview;
+  /** Takes over the letters of dead nodes, now and at each `outbox` notice. */
+  start(): Promise<void>;
+  /** Records the calls in flight that end within five seconds, and leaves the rest stored. */
+  stop(): Promise<void>;
+  failed(page?: Page): Promise<DeliveryRecord[]>;
+  /** Sends what is missing of a failed letter. Gives false if no failed letter has that id. */
+  retry(id: string): Promise<boolean>;
+}
+
+const NO_PREVIEW: Preview = { push() {}, restart() {}, task() {}, speak() {}, close() {} };
+
+export function createDelivery(options: DeliveryOptions): Delivery {
+  const { db, adapters, clock, limits, redact } = options;
+  const office = openOffice(options);
+  const routes = new Map<string, Route>();
+  const lanes = createLanes(office, routeTo);
+  const previews = new Map<string, LivePreview>();
+  let stopListening: (() => void) | undefined;
+
+  function routeTo(platform: string): Route | undefined {
+    const adapter = adapters.get(platform);
+    if (adapter && !routes.has(platform)) {
+      routes.set(platform, { adapter, pacer: createPacer(office, adapter.capabilities) });
+    }
+    return routes.get(platform);
+  }
+
+  /** Nobody knows how far the last try of these letters came. */
+  function resume(letters: Owed[]) {
+    for (const owed of letters.toSorted((a, b) => a.position - b.position)) {
+      lanes.add({ ...owed, uncertain: true, confirmedAt: clock.now() });
+    }
+  }
+
+  // Letters for a platform that is not connected are left for a node that is, until overdue.
+  function recover() {
+    return db.transact(async (tx) => {
+      const overdue = tx.now - limits.deliveryHours * 3_600_000;
+      for (const platform of [...adapters.keys(), undefined]) {
+        const letters = await adoptLetters(tx, db.node, { platform, overdue });
+        tx.afterCommit(() => resume(letters));
+      }
+    });
+  }
+
+  return {
+    async post(tx, letter) {
+      const id = letter.id ?? newId("letter", tx.now);
+      if (!adapters.has(letter.to.platform)) return id;
+      const clean = { ...letter, text: redact(letter.text) };
+      if (letter.opensThread) clean.opensThread = redact(letter.opensThread);
+      if (letter.file) clean.file = { ...letter.file, name: redact(letter.file.name) };
+      // Looked up before the row is read: a preview that has left the map has stored everything.
+      const preview = previews.get(id);
+      const owed = await addLetter(tx, { id, owner: db.node }, clean);
+      if (!owed) return id;
+      tx.afterCommit(() => {
+        const parcel = { ...owed, uncertain: false, confirmedAt: clock.now() };
+        lanes.add(parcel, preview?.handOver(parcel));
+      });
+      return id;
+    },
+
+    preview(request) {
+      const route = routeTo(request.address.platform);
+      if (!route || office.isClosed()) return NO_PREVIEW;
+      const preview = openPreview({ office, route, lanes }, request, () => {
+        if (previews.get(request.run) === preview) previews.delete(request.run);
+      });
+      previews.get(request.run)?.close();
+      previews.set(request.run, preview);
+      return preview;
+    },
+
+    start() {
+      stopListening ??= db.listen((notice) => {
+        if (notice.type === "outbox") office.track(office.stored(recover));
+      });
+      return recover();
+    },
+
+    stop() {
+      stopListening?.();
+      for (const preview of previews.values()) preview.close();
+      return office.close();
+    },
+
+    failed: (page) => failedDeliveries(db, page),
+
+    retry: (id) =>
+      db.transact(async (tx) => {
+        const owed = await reviveLetter(tx, { id, owner: db.node });
+        if (owed) tx.afterCommit(() => resume([owed]));
+        return owed !== undefined;
+      }),
+  };
+}
