@@ -1,0 +1,81 @@
+import type { Update } from "grammy/types";
+import {
+  type Clock,
+  type Link,
+  PlatformError,
+  pause,
+  reasonOf,
+  type Surroundings,
+} from "../../src/protocol/index.ts";
+import type { Client, Signal, TelegramOptions } from "./client.ts";
+import { ALLOWED_UPDATES, decode } from "./decode.ts";
+import { serveWebhook } from "./webhook.ts";
+
+const POLL_SECONDS = 25;
+
+/** Receives by webhook or by long polling until the signal aborts or the path dies. */
+export async function listen(
+  { client, options, clock, log }: Surroundings & { client: Client; options: TelegramOptions },
+  link: Link,
+  stop: AbortSignal,
+): Promise<void> {
+  const ended = new AbortController();
+  const signal = AbortSignal.any([stop, ended.signal]);
+  try {
+    const me = await client.identify(signal);
+    const commands = new Set(["start", ...link.commands.map(({ name }) => name)]);
+    const bot = { id: me.id, username: String(me.username).toLowerCase(), commands };
+    const store = async (updates: Update[]) => {
+      const items = updates.flatMap((update) => decode(update, bot) ?? []);
+      if (items.length > 0) await link.receive(String(me.id), items);
+    };
+    register(client, link, signal).catch((error) => {
+      if (!signal.aborted) log.warn({ reason: reasonOf(error) }, "Telegram shows no command menu");
+    });
+    const { webhookUrl: url } = options;
+    if (url) await serveWebhook({ ...options, url, client, link, store, clock, log }, signal);
+    else await poll({ client, link, store, clock }, signal);
+  } catch (error) {
+    if (stop.aborted) return;
+    if (error instanceof PlatformError) throw error;
+    throw new PlatformError(`Telegram's updates were not stored: ${reasonOf(error)}`, {
+      kind: "temporary",
+    });
+  } finally {
+    ended.abort();
+  }
+}
+
+/** In groups the commands are ephemeral, which lets even a bot without rights answer in private. */
+async function register({ api }: Client, { commands }: Link, signal: Signal) {
+  const menu = commands.map(({ name, description }) => ({ command: name, description }));
+  await api.setMyCommands({ commands: menu }, signal);
+  const ephemeral = menu.map((command) => ({ ...command, is_ephemeral: true }));
+  await api.setMyCommands({ commands: ephemeral, scope: { type: "all_group_chats" } }, signal);
+}
+
+interface Polling {
+  client: Client;
+  link: Link;
+  clock: Clock;
+  store(updates: Update[]): Promise<void>;
+}
+
+/** Telegram keeps the position: a batch is acknowledged by the next poll's offset, and no sooner. */
+async function poll({ client: { api }, link, store, clock }: Polling, signal: Signal) {
+  await api.deleteWebhook({}, signal);
+  let offset: number | undefined;
+  // The first poll does not wait, so that it proves the path before health says so.
+  for (let timeout = 0; !signal.aborted; timeout = POLL_SECONDS) {
+    const asked = clock.now();
+    const request = { offset, timeout, allowed_updates: ALLOWED_UPDATES };
+    const updates = await api.getUpdates(request, signal);
+    if (timeout === 0) link.ready();
+    await store(updates);
+    // Not the highest id ever seen: after an idle week the ids start again anywhere.
+    const last = updates.at(-1);
+    if (last) offset = last.update_id + 1;
+    // A server that does not hold polls open must not make this loop spin.
+    else if (timeout > 0 && clock.now() - asked < 1000) await pause(clock, 20, signal);
+  }
+}
