@@ -50,7 +50,7 @@ export function createSender(api: RawApi): Sending {
     const common = { ...placeOf(post), reply_markup: keyboardOf(post), ...extras };
     const { message_id, ephemeral_message_id } = await (post.file
       ? upload(post.file, common)
-      : api.sendMessage({ ...common, ...contentOf(post), link_preview_options }));
+      : api.sendMessage({ ...common, ...(await contentOf(api, post)), link_preview_options }));
     if (!ephemeral_message_id) return { id: String(message_id) };
     return { id: `ephemeral:${post.privateTo?.user}:${ephemeral_message_id}` };
   }
@@ -90,7 +90,11 @@ export function createSender(api: RawApi): Sending {
 
   async function edit(id: string, post: Post) {
     const target = targetOf(post.address.channel, id);
-    const change = { ...contentOf(post), reply_markup: keyboardOf(post), link_preview_options };
+    const change = {
+      ...(await contentOf(api, post)),
+      reply_markup: keyboardOf(post),
+      link_preview_options,
+    };
     try {
       if (target.message_id !== undefined) await api.editMessageText({ ...target, ...change });
       else await api.editEphemeralMessageText({ ...target, ...change });
@@ -109,7 +113,7 @@ export function createSender(api: RawApi): Sending {
     },
     async stream(post) {
       const draft_id = createHash("sha256").update(post.key).digest().readUInt32BE() >>> 1 || 1;
-      const draft = { ...placeOf(post), ...render(post.body), draft_id, can_stop: true };
+      const draft = { ...placeOf(post), ...rendered(post), draft_id, can_stop: true };
       await api.sendMessageDraft(draft);
       return undefined;
     },
@@ -154,16 +158,23 @@ function keyboardOf({ buttons }: Post): InlineKeyboardMarkup | undefined {
   return { inline_keyboard: keys.length <= 3 ? [keys] : keys.map((key) => [key]) };
 }
 
+/** Telegram refuses a whole message for half of a surrogate pair, which a model can write. */
+function rendered({ body }: Post) {
+  const { text, entities } = render(body);
+  return { text: text.replace(/\p{Surrogate}/gu, "\ufffd"), entities };
+}
+
 /** The rendered body, under a line that links to each person who is to be notified. */
-function contentOf({ body, mentions, requester }: Post) {
-  const content = render(body);
-  const people = mentions?.filter((id) => Number(id) > 0).slice(0, MENTIONS);
+async function contentOf(api: RawApi, post: Post) {
+  const content = rendered(post);
+  const people = post.mentions?.filter((id) => Number(id) > 0).slice(0, MENTIONS);
   if (!people?.length) return content;
+  const names = await Promise.all(people.map((id) => nameIn(api, post, id)));
   const share = Math.floor(MENTION_ROOM / people.length) - 1;
   const entities: MessageEntity[] = [];
   let line = "";
-  for (const id of people) {
-    const name = cut(id === requester?.id ? requester.name : `user ${id}`, share);
+  for (const [index, id] of people.entries()) {
+    const name = cut(names[index] ?? `user ${id}`, share);
     const url = `tg://user?id=${id}`;
     entities.push({ type: "text_link", offset: line.length, length: name.length, url });
     line += `${name} `;
@@ -172,6 +183,14 @@ function contentOf({ body, mentions, requester }: Post) {
     entities.push({ ...entity, offset: entity.offset + line.length });
   }
   return { text: `${line.slice(0, -1)}\n${content.text}`, entities };
+}
+
+/** The link notifies whatever it is labelled, so a failed look-up costs only the name. */
+async function nameIn(api: RawApi, { address, requester }: Post, id: string) {
+  if (id === requester?.id) return requester.name;
+  const request = { chat_id: Number(address.channel), user_id: Number(id) };
+  const member = await api.getChatMember(request).catch(() => undefined);
+  return member?.user?.first_name;
 }
 
 /** At most `length` UTF-16 units, without half of a pair at the end. */

@@ -1,4 +1,4 @@
-import type { File, ForumTopic, Message, Opts, UserFromGetMe } from "grammy/types";
+import type { ChatMember, File, ForumTopic, Message, Opts, UserFromGetMe } from "grammy/types";
 import type { Place, Seen } from "../emulator.ts";
 import { badRequest, Refusal, type Upload } from "./request.ts";
 import { pingsIn, validate, withDetected } from "./text.ts";
@@ -201,6 +201,11 @@ export function createMethods(world: World) {
       }
       world.menus.set(scope?.type ?? "default", commands);
       return true;
+    },
+    getChatMember(params: Opts<"getChatMember">): ChatMember {
+      const user = roomOf(params) && world.users.get(String(params.user_id));
+      if (!user) throw badRequest("member not found");
+      return { status: "member", user };
     },
     getFile({ file_id }: Opts<"getFile">): File {
       const file_size = world.files.get(file_id)?.bytes.length;
