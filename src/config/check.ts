@@ -1,0 +1,145 @@
+import {
+  choices,
+  invalidConfig,
+  keyOf,
+  type Path,
+  type Problem,
+  problemsOf,
+  URL_FIX,
+  wording,
+} from "./problems.ts";
+import { type Config, type ConfigInput, configSchema } from "./schema.ts";
+
+/**
+ * Fills in the defaults and checks that the parts fit together. Throws one `invalid_config` error
+ * that lists every problem.
+ */
+export function checkConfig(input: ConfigInput): Config {
+  return checkSettings(input, keyOf, []);
+}
+
+/** `checkConfig` for a caller who knows where each setting was written, and has `found` more. */
+export function checkSettings(
+  input: Record<string, unknown>,
+  placeOf: (path: Path) => string,
+  found: string[],
+): Config {
+  const parsed = configSchema.safeParse(input, { error: wording });
+  const problems = parsed.success
+    ? [...misfits(parsed.data)]
+    : [...problemsOf(parsed.error.issues), ...misfitsOfTheRest(input, parsed.error.issues)];
+  const lines = [...found, ...problems.map(({ path, message }) => `${placeOf(path)}: ${message}`)];
+  if (!parsed.success || lines.length > 0) throw invalidConfig(lines);
+  return parsed.data;
+}
+
+/** A malformed section hides only the cross-checks that need it. */
+function misfitsOfTheRest(input: Record<string, unknown>, issues: { path: Path }[]): Problem[] {
+  const broken = new Set(issues.map(({ path }) => path[0]));
+  const sound = Object.entries(input).filter(
+    ([key]) => key in configSchema.shape && !broken.has(key),
+  );
+  const rest = configSchema.safeParse(Object.fromEntries(sound));
+  return rest.success
+    ? [...misfits(rest.data)].filter(({ needs }) => !needs || !broken.has(needs))
+    : [];
+}
+
+type Misfits = Generator<Problem & { needs?: keyof Config }>;
+
+function* misfits(config: Config): Misfits {
+  yield* references(config);
+  yield* addresses(config);
+  if (config.slack) yield* slackTokens(config.slack);
+  if (config.telegram?.webhookSecret && !/^[\w-]{1,256}$/.test(config.telegram.webhookSecret)) {
+    const message = "Telegram takes only up to 256 letters, digits, _ and -";
+    yield { path: ["telegram", "webhookSecret"], message };
+  }
+}
+
+function* references(config: Config): Misfits {
+  function* named(
+    needs: "agents" | "flows" | "models",
+    name: string | undefined,
+    path: Path,
+  ): Misfits {
+    if (name === undefined || Object.hasOwn(config[needs], name)) return;
+    const message = `"${name}" is not under ${needs}; ${choices(Object.keys(config[needs]))}`;
+    yield { path, message, needs };
+  }
+
+  if (Object.keys(config.agents).length === 0) {
+    yield { path: ["agents"], message: "name at least one agent, or leave `agents` out" };
+  }
+  for (const [name, agent] of Object.entries(config.agents)) {
+    // JavaScript moves such keys to the front, which would change the default agent.
+    if (/^\d+$/.test(name)) yield { path: ["agents", name], message: "put a letter in the name" };
+    yield* named("flows", agent.flow, ["agents", name, "flow"]);
+  }
+  for (const [index, route] of config.routes.entries()) {
+    yield* named("agents", route.agent, ["routes", index, "agent"]);
+    for (const [at, agent] of (route.agents ?? []).entries()) {
+      yield* named("agents", agent, ["routes", index, "agents", at]);
+    }
+  }
+  for (const [name, model] of Object.entries(config.models)) {
+    for (const [at, fallback] of (model.fallbacks ?? []).entries()) {
+      yield* named("models", fallback, ["models", name, "fallbacks", at]);
+    }
+  }
+  for (const [name, { start, states }] of Object.entries(config.flows)) {
+    const targets: [Path, string][] = [[["start"], start]];
+    for (const [state, moves] of Object.entries(states)) {
+      for (const [tool, next] of Object.entries(moves))
+        targets.push([["states", state, tool], next]);
+    }
+    for (const [path, state] of targets) {
+      if (Object.hasOwn(states, state)) continue;
+      const fix = `add "${state}: {}" to its states, or ${choices(Object.keys(states))}`;
+      yield { path: ["flows", name, ...path], message: `the flow has no such state; ${fix}` };
+    }
+  }
+}
+
+/** "localhost:11434" is a valid URL, whose scheme is "localhost". */
+function* addresses({ models, mcp, slack, discord, telegram, databaseUrl }: Config): Misfits {
+  const urls: [Path, string | undefined][] = [
+    [["slack", "apiUrl"], slack?.apiUrl],
+    [["discord", "apiUrl"], discord?.apiUrl],
+    [["telegram", "apiRoot"], telegram?.apiRoot],
+    [["telegram", "webhookUrl"], telegram?.webhookUrl],
+  ];
+  for (const [name, model] of Object.entries(models)) {
+    urls.push([["models", name, "baseUrl"], model.baseUrl]);
+  }
+  for (const [name, server] of Object.entries(mcp)) {
+    if ("url" in server) urls.push([["mcp", name, "url"], server.url]);
+  }
+  for (const [path, url] of urls) {
+    if (url && !/^https?:\/\//i.test(url)) yield { path, message: URL_FIX };
+  }
+  if (databaseUrl && !/^postgres(ql)?:\/\//.test(databaseUrl)) {
+    const message = "must start with postgres://; leave it out to use SQLite";
+    yield { path: ["databaseUrl"], message };
+  }
+}
+
+function* slackTokens({
+  botToken,
+  appToken,
+  signingSecret,
+}: NonNullable<Config["slack"]>): Misfits {
+  if (botToken.startsWith("xapp-")) {
+    const message = "this is an app-level token (xapp-); put the bot token (xoxb-) here";
+    yield { path: ["slack", "botToken"], message };
+  }
+  if (appToken?.startsWith("xoxb-")) {
+    const message = "this is a bot token (xoxb-); put the app-level token (xapp-) here";
+    yield { path: ["slack", "appToken"], message };
+  }
+  if (!appToken && !signingSecret) {
+    const message =
+      "missing; Slack needs an app-level token (xapp-) for Socket Mode, or else the signing secret for the Events API";
+    yield { path: ["slack", "appToken"], message };
+  }
+}
