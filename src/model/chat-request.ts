@@ -18,7 +18,7 @@ const replaySchema = z.object({
 /** The vendor data of Chat Completions. */
 export type ChatReplay = z.infer<typeof replaySchema>;
 
-/** Gemini takes this in place of the signature of a call that it did not make. */
+/** Gemini signs a message's first call, and takes this instead for one that it did not make. */
 const UNSIGNED = { google: { thought_signature: "skip_thought_signature_validator" } };
 
 /** The body of a Chat Completions request. */
@@ -84,7 +84,7 @@ function encodeAssistant(
       type: "function",
       // Servers parse old arguments for their templates, and one bad call would fail every request.
       function: { name: call.name, arguments: isJson(call.arguments) ? call.arguments : "{}" },
-      extra_content: extras?.[index] ?? (unsigned ? UNSIGNED : undefined),
+      extra_content: extras?.[index] ?? (unsigned && index === 0 ? UNSIGNED : undefined),
     })),
   };
 }

@@ -35,7 +35,9 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
 
   function encode(request: ModelRequest, quirks: Quirks): string {
     const body = dialect.body(adapted(request, target, quirks), target, quirks);
-    return JSON.stringify(Object.assign(body, target.parameters));
+    const json = JSON.stringify(Object.assign(body, target.parameters));
+    // Text that was cut may hold half a surrogate pair, for which servers refuse the whole body.
+    return json.includes("\\ud") ? JSON.stringify(body, wellFormed) : json;
   }
 
   /** The quirks to try next: those so far, and a suspected one that changes the request. */
@@ -55,7 +57,7 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
         exchange(url, init, take),
       );
       if (quirks !== learned) learned = lasting(new Set([...learned, ...quirks]));
-      if (!reply.cutOff) beginsInThought = filter.beganInside;
+      if (reply.text || filter.beganInside) beginsInThought = filter.beganInside;
       return reply;
     } catch (error) {
       const next = amended(request, quirks, body, error);
@@ -66,4 +68,8 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
   }
 
   return { target, sdk, ask };
+}
+
+function wellFormed(_key: string, value: unknown): unknown {
+  return typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value;
 }

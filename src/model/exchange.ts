@@ -23,6 +23,7 @@ export function exchanger({ network, clock }: Surroundings, idleSeconds: number)
       const { signal } = init;
       signal?.throwIfAborted();
       const connection = new AbortController();
+      let hangUp = () => connection.abort();
       let settled = false;
       let heardAt = clock.now();
       let cancelTimer = clock.after(idleMs, watch);
@@ -44,7 +45,7 @@ export function exchanger({ network, clock }: Surroundings, idleSeconds: number)
         if (settled) return;
         settle();
         reject(error);
-        connection.abort();
+        hangUp();
       }
 
       const stop = () => fail(signal?.reason);
@@ -59,16 +60,21 @@ export function exchanger({ network, clock }: Surroundings, idleSeconds: number)
 
         function pass(text: string) {
           if (size > BODY_CHARACTERS) throw new RequestFailure("refused", "its answer has no end");
+          if (size === text.length && /^\s*<(!doctype|html)/i.test(text)) {
+            throw new RequestFailure("refused", "it answered with a web page");
+          }
           const wish = take(text);
           if (wish === "more" || settled) return;
           settle();
           resolve();
-          if (wish === "hang-up") return connection.abort();
+          if (wish === "hang-up") return hangUp();
           // The socket is reused only once the body has ended, which the reply need not wait for.
-          const cancelDrain = clock.after(DRAIN_MS, () => connection.abort());
+          const cancelDrain = clock.after(DRAIN_MS, hangUp);
           stream.on("close", cancelDrain);
         }
 
+        // Aborting a request whose body has all arrived raises an error on a socket nobody watches.
+        hangUp = () => void stream.destroy();
         heardAt = clock.now();
         stream.setEncoding("utf8");
         stream.on("error", ok ? lose : refuse);

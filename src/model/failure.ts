@@ -19,6 +19,8 @@ export class RequestFailure extends Error {
   }
 }
 
+export const unreadable = () => new RequestFailure("temporary", "its answer could not be read");
+
 const OVERFLOW =
   /context[_ ](length|size|window)|input token count|prompt is too long|maximum prompt length/i;
 const RATE_LIMIT = /rate[_ ]?limit|too many requests|tokens per min/i;

@@ -1,4 +1,4 @@
-import type { ModelRequest } from "../protocol/index.ts";
+import type { ModelRequest, PromptMessage } from "../protocol/index.ts";
 import type { RequestFailure } from "./failure.ts";
 import type { Target } from "./targets.ts";
 
@@ -25,6 +25,8 @@ const COMPLAINTS = [
 export type Quirk = (typeof COMPLAINTS)[number][0];
 export type Quirks = ReadonlySet<Quirk>;
 
+const CACHE_KEY_CHARACTERS = 64;
+
 /** These may be the fault of one conversation, such as a broken image, so they are not kept. */
 const PASSING: Quirk[] = ["no-images", "no-replay"];
 
@@ -49,22 +51,42 @@ export function lasting(quirks: Quirks): Quirks {
 
 /** The request without what the server cannot take, in either API. */
 export function adapted(request: ModelRequest, { provider }: Target, quirks: Quirks): ModelRequest {
-  const messages = request.messages.map((message, index): typeof message => {
-    if (message.role === "system" && index > 0 && quirks.has("one-system-message")) {
-      return { role: "user", content: message.content };
-    }
-    if (message.role === "assistant" && message.vendor) {
-      const welcome = message.vendor.provider === provider && !quirks.has("no-replay");
-      return welcome ? message : { ...message, vendor: undefined };
-    }
-    if (message.role !== "user" || typeof message.content === "string") return message;
-    const hasImage = message.content.some((part) => part.type === "image");
-    if (hasImage && !quirks.has("no-images")) return message;
-    const texts = message.content.map((part) =>
-      part.type === "text" ? part.text : "[An image was attached here, but you cannot see it.]",
-    );
-    return { role: "user", content: texts.join("\n\n") };
-  });
+  const messages = request.messages
+    .filter((message) => message.role !== "assistant" || message.content || message.calls?.length)
+    .map((message, index): PromptMessage => {
+      if (message.role === "user") return adaptedUser(message, quirks);
+      if (message.role === "assistant") return adaptedAssistant(message, provider, quirks);
+      const misplaced = message.role === "system" && index > 0 && quirks.has("one-system-message");
+      return misplaced ? { role: "user", content: message.content } : message;
+    });
   const keyless = quirks.has("no-cache-key") || quirks.has("no-extras");
-  return { ...request, messages, cacheKey: keyless ? undefined : request.cacheKey };
+  const cacheKey = keyless ? undefined : request.cacheKey?.slice(-CACHE_KEY_CHARACTERS);
+  return { ...request, messages, cacheKey };
+}
+
+function adaptedUser(message: PromptMessage & { role: "user" }, quirks: Quirks): PromptMessage {
+  const { content } = message;
+  if (typeof content === "string") return message;
+  if (content.some((part) => part.type === "image") && !quirks.has("no-images")) return message;
+  const texts = content.map((part) =>
+    part.type === "text" ? part.text : "[An image was attached here, but you cannot see it.]",
+  );
+  return { role: "user", content: texts.join("\n\n") };
+}
+
+function adaptedAssistant(
+  { content, calls, vendor }: PromptMessage & { role: "assistant" },
+  provider: string,
+  quirks: Quirks,
+): PromptMessage {
+  return {
+    role: "assistant",
+    content,
+    // A name that a model made up would be refused in every later request.
+    calls: calls?.map((call) => ({
+      ...call,
+      name: call.name.replace(/[^\w-]/g, "_").slice(0, 64),
+    })),
+    vendor: vendor?.provider === provider && !quirks.has("no-replay") ? vendor : undefined,
+  };
 }

@@ -8,7 +8,7 @@ import {
 } from "../protocol/index.ts";
 import type { Dialect, Draft } from "./dialect.ts";
 import type { Take } from "./exchange.ts";
-import { RequestFailure } from "./failure.ts";
+import { RequestFailure, unreadable } from "./failure.ts";
 import { priced, type Target } from "./targets.ts";
 import type { ThinkFilter } from "./think.ts";
 
@@ -47,10 +47,9 @@ export async function readReply(
     try {
       parse();
     } catch (error) {
-      // Whatever the provider said about the ending, an error in the same reply overrules it.
+      // An error event overrules the ending that came before it. A torn last event does not.
       if (!(error instanceof SyntaxError)) draft.ending = undefined;
-      if (error instanceof RequestFailure) throw error;
-      throw new RequestFailure("temporary", "its answer could not be read");
+      throw error instanceof RequestFailure ? error : unreadable();
     }
     const knewOfBlock = filter.beganInside;
     const visible = filter.push(draft.fresh);
@@ -65,7 +64,7 @@ export async function readReply(
   try {
     await send((piece) => {
       opening ||= piece.trimStart().charAt(0);
-      if (opening === "<") throw new RequestFailure("refused", "it answered with a web page");
+
       if (opening === "{" || opening === "[") json += piece;
       else read(() => parser.feed(piece));
       if (draft.size <= REPLY_CHARACTERS) return draft.closed ? "done" : "more";
@@ -83,9 +82,7 @@ export async function readReply(
 
   const cutOff = draft.ending === "cut-off";
   show(filter.end(cutOff));
-  const { calls, replay }: ReturnType<typeof reader.result> = cutOff
-    ? { calls: [] }
-    : reader.result();
+  const { calls, replay } = cutOff ? { calls: [], replay: undefined } : reader.result();
   const output = () => estimateTokens(text) + Math.ceil(Math.max(0, draft.size - text.length) / 4);
   return {
     model: target.model,

@@ -1,5 +1,5 @@
 import { pause, type Surroundings } from "../protocol/index.ts";
-import { explain, RequestFailure } from "./failure.ts";
+import { explain, RequestFailure, unreadable } from "./failure.ts";
 import type { Target } from "./targets.ts";
 
 const ATTEMPTS = 3;
@@ -26,10 +26,8 @@ export async function withRetries<T>(
       return await attempt();
     } catch (error) {
       signal.throwIfAborted();
-      // The SDK wraps what its transport throws.
-      const failure =
-        error instanceof Error && error.cause instanceof RequestFailure ? error.cause : error;
-      if (!(failure instanceof RequestFailure)) throw error;
+      const failure = failureIn(error);
+      if (!failure) throw error;
       const { kind, status, retryAfterMs } = failure;
       log.warn({ model: target.model, kind, status, attempts }, "A model request failed");
       const allowed = { temporary: ATTEMPTS, silent: SILENT_ATTEMPTS, refused: 1, overflow: 1 }[
@@ -42,4 +40,11 @@ export async function withRetries<T>(
       await pause(clock, Math.min(waitMs, LONGEST_WAIT_MS), signal);
     }
   }
+}
+
+/** The SDK wraps what its transport throws, and lets through what its JSON parser throws. */
+function failureIn(error: unknown): RequestFailure | undefined {
+  if (error instanceof RequestFailure) return error;
+  if (error instanceof SyntaxError) return unreadable();
+  return error instanceof Error && error.cause instanceof RequestFailure ? error.cause : undefined;
 }

@@ -4,7 +4,10 @@ import type { Target } from "./targets.ts";
 
 /** The openai package at one endpoint, on our transport and deaf to the process's environment. */
 export class Sdk extends OpenAI {
+  readonly #fetch: ReturnType<typeof bufferedFetch>;
+
   constructor({ baseUrl, apiKey }: Target, exchange: Exchange) {
+    const fetch = bufferedFetch(exchange);
     super({
       baseURL: baseUrl,
       // The SDK insists on a key, even when its header is then left out.
@@ -15,10 +18,16 @@ export class Sdk extends OpenAI {
       webhookSecret: null,
       logLevel: "off",
       maxRetries: 0,
-      fetch: bufferedFetch(exchange),
+      fetch,
     });
+    this.#fetch = fetch;
     // No option keeps OPENAI_CUSTOM_HEADERS out, so what it gave is overwritten.
     this._options.defaultHeaders = apiKey ? {} : { authorization: null };
+  }
+
+  /** The transport has its own watchdog, and the SDK's leaves a listener on the caller's signal. */
+  override fetchWithTimeout(url: string | URL | Request, init: RequestInit | undefined) {
+    return this.#fetch(url, init);
   }
 
   /**

@@ -37,7 +37,7 @@ function resolve({ models }: Models, name: string): Target | string {
   const baseUrl = tidy(entry.baseUrl ?? shared.baseUrl);
   // The default key belongs to the default endpoint, and goes nowhere else.
   const inherited = baseUrl === tidy(shared.baseUrl) ? shared : {};
-  const apiKey = entry.apiKey || inherited.apiKey;
+  const apiKey = (entry.apiKey || inherited.apiKey)?.trim();
   const model = entry.model || (name === "default" ? undefined : name);
   const { host, hostname, pathname } = new URL(baseUrl);
   const atOpenAi = /(^|\.)api\.openai\.com$/.test(hostname);
@@ -50,6 +50,10 @@ function resolve({ models }: Models, name: string): Target | string {
       own && (entry.apiKey || inherited !== shared) ? `models.${name}.apiKey` : "OPENAI_API_KEY",
   };
 
+  if (!/^https?:/i.test(baseUrl)) return `Begin ${settings.baseUrl} with http:// or https://.`;
+  if (apiKey && /[^ -~]/.test(apiKey)) {
+    return `${settings.apiKey} holds a character that no key has. Copy the key again.`;
+  }
   const keyless = atOpenAi && !apiKey;
   if (keyless || !model) {
     const missing = [

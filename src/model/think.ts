@@ -1,5 +1,7 @@
 const OPEN = "<think>";
 const CLOSE = "</think>";
+/** What stands before a closing tag that ends a thought, unlike one that a sentence mentions. */
+const THOUGHT_END = /[\n.!?。]/;
 
 export interface ThinkFilter {
   /** Takes the next piece of the model's text, and gives what may be shown now. */
@@ -14,17 +16,18 @@ export interface ThinkFilter {
  * Removes `<think>` blocks from a stream, with the same result however it is chunked. A tag in
  * Markdown code is text, and so is one in mid-answer that is never closed.
  *
- * Some chat templates write the opening tag into the prompt, so that only a closing one comes, at
- * the start of a line. With `wary`, nothing is given until that has happened or the text has ended.
+ * Some chat templates write the opening tag into the prompt, so that only a closing one comes.
+ * With `wary`, nothing is given until that has happened or the text has ended.
  */
 export function thinkFilter(wary = false): ThinkFilter {
-  let code = codeTracker();
+  let inCode = codeTracker();
   /** The end of the last piece, which may be the start of a tag. */
   let carried = "";
   /** The block being read, with its opening tag. */
   let thought: string | undefined;
   /** Text that is no part of a block, and has not been given yet. */
   let ready = "";
+  let previous = "\n";
   let answering = false;
   let sawBlock = false;
 
@@ -37,22 +40,23 @@ export function thinkFilter(wary = false): ThinkFilter {
   /** Reads up to the next tag, and gives the text after it. */
   function readAnswer(text: string): string {
     for (let at = 0; at < text.length; at++) {
-      const lineStart = code.atLineStart();
-      if (code.read(text.charAt(at)) || text[at] !== "<") continue;
+      const before = previous;
+      previous = text.charAt(at);
+      if (inCode(previous) || previous !== "<") continue;
       const ahead = text.slice(at, at + CLOSE.length);
-      const tags = lineStart && !sawBlock ? [OPEN, CLOSE] : [OPEN];
+      const tags = !sawBlock && THOUGHT_END.test(before) ? [OPEN, CLOSE] : [OPEN];
       const tag = tags.find((tag) => ahead.startsWith(tag) || tag.startsWith(ahead));
       if (!tag) continue;
       keep(text.slice(0, at));
       if (ahead.length < tag.length) {
         carried = ahead;
-        code.unread(lineStart);
+        previous = before;
         return "";
       }
       if (tag === CLOSE) {
         filter.beganInside = true;
         answering = false;
-        code = codeTracker();
+        inCode = codeTracker();
       } else thought = OPEN;
       if (!answering) ready = "";
       sawBlock = true;
@@ -85,49 +89,39 @@ export function thinkFilter(wary = false): ThinkFilter {
       return given;
     },
     end(cutOff: boolean) {
-      if (cutOff && wary && !sawBlock) return "";
+      if (cutOff) return wary && !sawBlock ? "" : ready;
       if (thought === undefined) return ready + carried;
-      return answering && !cutOff ? ready + thought + carried : ready;
+      return answering ? ready + thought + carried : ready;
     },
   };
   return filter;
 }
 
-/** Follows Markdown's code spans and fences, one character at a time. */
-function codeTracker() {
+/** Is given Markdown one character at a time, and says whether each is in a code span or fence. */
+function codeTracker(): (character: string) => boolean {
   let lineStart = true;
   let run: { mark: string; length: number; lineStart: boolean } | undefined;
   let open: { mark: string; length: number; fence: boolean } | undefined;
 
   function endRun({ mark, length, lineStart }: NonNullable<typeof run>) {
     if (!open) {
-      const fence = length >= 3 && (lineStart || mark === "`");
-      if (fence || mark === "`") open = { mark, length, fence };
-    } else if (
-      mark === open.mark &&
-      (open.fence ? length >= open.length : length === open.length)
-    ) {
-      open = undefined;
+      if (mark === "`" || (lineStart && length >= 3)) open = { mark, length, fence: false };
+    } else if (mark === open.mark) {
+      if (open.fence ? lineStart && length >= open.length : length === open.length)
+        open = undefined;
     }
   }
 
-  return {
-    atLineStart: () => lineStart,
-    /** Takes back the last character, which was no mark. */
-    unread(wasLineStart: boolean) {
-      lineStart = wasLineStart;
-    },
-    /** Says whether this character is in code. */
-    read(character: string): boolean {
-      if (run?.mark === character) run.length++;
-      else {
-        if (run) endRun(run);
-        const marks = character === "`" || character === "~";
-        run = marks ? { mark: character, length: 1, lineStart } : undefined;
-      }
-      if (character === "\n" && !open?.fence) open = undefined;
-      lineStart = character === "\n" || (lineStart && character === " ");
-      return open !== undefined;
-    },
+  return (character) => {
+    if (run?.mark === character) run.length++;
+    else {
+      if (run) endRun(run);
+      const marks = character === "`" || character === "~";
+      run = marks ? { mark: character, length: 1, lineStart } : undefined;
+    }
+    // Only three marks or more outlast their line, and then they are a fence.
+    if (character === "\n" && open) open = open.length >= 3 ? { ...open, fence: true } : undefined;
+    lineStart = character === "\n" || (lineStart && " \t>".includes(character));
+    return open !== undefined;
   };
 }
