@@ -98,6 +98,18 @@ describe("the socket", () => {
     expect(await failure).toMatchObject({ kind: "temporary" });
   });
 
+  test("a hung handshake has a deadline, and leaves no socket", async () => {
+    const { slack, listen, clock } = await setUp({ listening: false });
+    const sockets = [];
+    slack.wire.server.removeAllListeners("upgrade");
+    slack.wire.server.on("upgrade", (_, socket) => sockets.push(socket.resume()));
+    const failure = failureOf(listen());
+    const socket = await until(() => sockets[0]);
+    clock.advance(21_000);
+    expect(await failure).toMatchObject({ kind: "temporary" });
+    await until(() => socket.readableEnded);
+  });
+
   test.each(["auth.test", "apps.connections.open"])("stops during a hung %s", async (method) => {
     const { slack, listen, stop, count } = await setUp({ listening: false });
     slack.wire.fail(method, { how: "hang" });

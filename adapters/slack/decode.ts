@@ -21,6 +21,10 @@ export function channelOf(payload: Payload): string {
 
 export const isSpeech = (message: Message) => SPEECH.includes(message.subtype);
 
+export function isOwn({ user, bot_id }: Pick<Message, "user" | "bot_id">, self: Self): boolean {
+  return user === self.user || (bot_id !== undefined && bot_id === self.bot);
+}
+
 /** What a payload means to the hub, if anything. */
 export async function decode(payload: Payload, directory: Directory): Promise<Inbound | undefined> {
   const self = await directory.self();
@@ -62,7 +66,7 @@ async function decodeEvent(
   directory: Directory,
 ): Promise<Inbound | undefined> {
   const { message = event, previous_message: previous, channel, channel_type } = event;
-  if (message.user === self.user || (self.bot && message.bot_id === self.bot)) return undefined;
+  if (isOwn(message, self) || (previous && isOwn(previous, self))) return undefined;
   const address = addressOf(self, channel, message.thread_ts ?? previous?.thread_ts, channel_type);
   // A deleted message that has replies stays behind as a tombstone.
   const deleted = message.subtype === "tombstone" ? message.ts : event.deleted_ts;

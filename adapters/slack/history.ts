@@ -1,6 +1,6 @@
 import type { Address, Post, Receipt, Remark } from "../../src/protocol/index.ts";
 import type { Client } from "./client.ts";
-import { isSpeech, remarkOf } from "./decode.ts";
+import { isOwn, isSpeech, remarkOf } from "./decode.ts";
 import type { Directory } from "./directory.ts";
 import { messageSchema } from "./payloads.ts";
 
@@ -33,9 +33,7 @@ export function createHistory({ call }: Client, directory: Directory) {
   async function ownSince(address: Address, since: number) {
     const self = await directory.self();
     const messages = await read(address, { oldest: ((since - SKEW) / 1000).toFixed(6) });
-    return messages.filter(
-      ({ user, bot_id }) => user === self.user || (bot_id && bot_id === self.bot),
-    );
+    return messages.filter((message) => isOwn(message, self));
   }
 
   async function find(post: Post, since: number): Promise<Receipt | undefined> {

@@ -23,6 +23,7 @@ export const messageSchema = z.object({
         url_private: text.catch(undefined),
       }),
     )
+    .default([])
     .catch([]),
   /** Forwarded messages and link previews, and often all that a bot says. */
   attachments: z
@@ -36,6 +37,7 @@ export const messageSchema = z.object({
         fallback: text,
       }),
     )
+    .default([])
     .catch([]),
 });
 export type Message = z.infer<typeof messageSchema>;
@@ -45,7 +47,10 @@ const messageEventSchema = messageSchema.extend({
   channel: z.string(),
   channel_type: text,
   message: messageSchema.optional(),
-  previous_message: z.object({ text, thread_ts: text }).optional().catch(undefined),
+  previous_message: z
+    .object({ text, thread_ts: text, user: text, bot_id: text })
+    .optional()
+    .catch(undefined),
   deleted_ts: text,
 });
 export type MessageEvent = z.infer<typeof messageEventSchema>;

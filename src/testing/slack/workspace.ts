@@ -1,7 +1,7 @@
 import type { Button, GenericMessageEvent, MessageMetadata } from "@slack/types";
 import type { UsersInfoResponse } from "@slack/web-api";
 import type { Place, Seen } from "../emulator.ts";
-import { type Markup, read } from "./reading.ts";
+import { type Markup, pingsIn, read } from "./reading.ts";
 
 export const TEAM = "T0PARTY";
 export const BOT = { user: "U0PARTYBOT", bot_id: "B0PARTYBOT", app_id: "A0PARTYBOT" };
@@ -164,7 +164,7 @@ export function sourceOf(content: Content | undefined): string {
 
 /** Markup is read only when a test looks, which keeps it out of benchmarks. */
 function view(id: string, place: Place, history: Content[]): Seen {
-  const readings: ReturnType<typeof read>[] = [];
+  const readings: string[] = [];
   const reading = (index: number) => {
     readings[index] ??= read(history[index]?.pieces ?? []);
     return readings[index];
@@ -175,21 +175,18 @@ function view(id: string, place: Place, history: Content[]): Seen {
     streaming: false,
     files: [],
     get text() {
-      return reading(history.length - 1).text;
+      return reading(history.length - 1);
     },
     get raw() {
       return sourceOf(history.at(-1));
     },
     get versions() {
-      const texts = history.map((_, index) => reading(index).text);
+      const texts = history.map((_, index) => reading(index));
       return texts.filter((text, index) => text !== texts[index - 1]);
     },
     get pinged() {
-      const all = history.flatMap(({ fallback = "" }, index) => [
-        ...reading(index).pinged,
-        ...read([{ dialect: "mrkdwn", source: fallback }]).pinged,
-      ]);
-      return [...new Set(all)];
+      const sources = history.map((content) => `${sourceOf(content)} ${content.fallback ?? ""}`);
+      return [...new Set(sources.flatMap(pingsIn))];
     },
     get buttons() {
       return history.at(-1)?.buttons.map((button) => button.text.text) ?? [];
