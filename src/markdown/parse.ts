@@ -1,77 +1,149 @@
-import { decodeHTMLStrict } from "entities/decode";
-import { Marked, type MarkedToken, type Token } from "marked";
-import cjkFriendly from "marked-cjk-friendly";
-import type { Block, Span } from "../protocol/index.ts";
+import type { MarkedToken, Token, Tokens } from "marked";
+import type { Block, ListItem, Span } from "../protocol/index.ts";
+import { lex } from "./lex.ts";
+import { entities } from "./libraries.ts";
+import { textOf, tidy } from "./spans.ts";
 
-const marked = new Marked(cjkFriendly(), {
-  tokenizer: { html: () => undefined, tag: () => undefined },
-});
+const COULD_BE_MARKUP = /[\\`*_~[<|\r\t\0]|&[#\w]+;|:\/\/|^[ #>+=:-]|^\d+[.)]| $/m;
+const SAFE_LINK = /^(?:https?:\/\/[^\s/]|mailto:\S)/i;
+/** One definition can be used any number of times, so an address has to be bounded. */
+const MAX_LINK = 4096;
 
+type Style = Omit<Span, "text">;
+
+/**
+ * Reads a model's Markdown. HTML stays visible text, an image becomes a link, a line break stays
+ * one, and only web and mail addresses stay links. Any text is accepted.
+ */
 export function parse(markdown: string): Block[] {
-  return toBlocks(marked.lexer(markdown));
+  // Half of a surrogate pair cannot be sent as UTF-8.
+  const text = markdown.replace(/\p{Surrogate}|\0/gu, "\ufffd");
+  if (!COULD_BE_MARKUP.test(text)) return literal(text);
+  try {
+    return toBlocks(lex(text));
+  } catch {
+    // marked throws when it loses its way. The words matter more than their style.
+    return literal(text);
+  }
 }
 
-const known = (token: Token): token is MarkedToken => token.type !== "";
+const literal = (text: string): Block[] =>
+  text.split(/\n{2,}/).flatMap((lines) => paragraph(tidy([{ text: lines }])));
 
-function toBlocks(tokens: Token[]): Block[] {
-  return tokens.filter(known).flatMap((token): Block[] => {
-    switch (token.type) {
-      case "paragraph":
-      case "text":
-        return [{ type: "paragraph", spans: toSpans(token.tokens ?? [], {}) }];
-      case "heading":
-        return [{ type: "heading", level: token.depth, spans: toSpans(token.tokens, {}) }];
-      case "code":
-        return [{ type: "code", language: token.lang ?? "", text: token.text }];
-      case "blockquote":
-        return [{ type: "quote", blocks: toBlocks(token.tokens) }];
-      case "list":
-        return [
-          {
-            type: "list",
-            ...(token.start !== "" && { start: token.start }),
-            items: token.items.map((item) => ({ blocks: toBlocks(item.tokens) })),
-          },
-        ];
-      case "table":
-        return [
-          {
-            type: "table",
-            head: token.header.map((c) => toSpans(c.tokens, {})),
-            rows: token.rows.map((r) => r.map((c) => toSpans(c.tokens, {}))),
-          },
-        ];
-      case "hr":
-        return [{ type: "rule" }];
-      default:
-        return [];
+const paragraph = (spans: Span[]): Block[] => (spans.length ? [{ type: "paragraph", spans }] : []);
+
+/** marked's type also allows for the tokens of extensions, and ours add none. */
+const builtIn = (token: Token): token is MarkedToken => token.type !== undefined;
+
+const toBlocks = (tokens: Token[]): Block[] => tokens.filter(builtIn).flatMap(toBlock);
+
+function toBlock(token: MarkedToken): Block[] {
+  switch (token.type) {
+    case "paragraph":
+    case "text":
+      return paragraph(toSpans(token.tokens ?? [token]));
+    case "heading": {
+      const spans = toSpans(token.tokens);
+      return spans.length ? [{ type: "heading", level: token.depth, spans }] : [];
     }
-  });
+    case "code":
+      return toCode(token);
+    case "blockquote": {
+      const blocks = toBlocks(token.tokens);
+      return blocks.length ? [{ type: "quote", blocks }] : [];
+    }
+    case "list": {
+      const items = token.items.map(toItem);
+      return [{ type: "list", ...(token.start !== "" && { start: token.start }), items }];
+    }
+    case "table":
+      return [toTable(token)];
+    case "hr":
+      return [{ type: "rule" }];
+    case "def":
+      // "[Note]: important" has the form of a link's definition, but is meant to be read.
+      return SAFE_LINK.test(token.href) ? [] : literal(token.raw);
+    default:
+      return [];
+  }
 }
 
-function toSpans(tokens: Token[], style: Omit<Span, "text">): Span[] {
-  return tokens.filter(known).flatMap((token): Span[] => {
-    switch (token.type) {
-      case "strong":
-        return toSpans(token.tokens, { ...style, bold: true });
-      case "em":
-        return toSpans(token.tokens, { ...style, italic: true });
-      case "del":
-        return toSpans(token.tokens, { ...style, strike: true });
-      case "link":
-      case "image":
-        return toSpans(
-          token.tokens,
-          /^https?:/.test(token.href) ? { ...style, href: token.href } : style,
-        );
-      case "codespan":
-        return [{ ...style, text: token.text, code: true }];
-      case "br":
-        return [{ ...style, text: "\n" }];
-      case "escape":
-        return [{ ...style, text: token.text }];
-      default:
-        return [{ ...style, text: decodeHTMLStrict(token.raw) }];
-    }
+function toCode({ text, lang = "" }: Tokens.Code): Block[] {
+  const filled = text.trimEnd().length;
+  if (!filled) return [];
+  const end = text.indexOf("\n", filled);
+  const language = /^[\w+#.-]{1,32}(?![\w+#.-])/.exec(lang)?.[0] ?? "";
+  return [{ type: "code", language, text: end < 0 ? text : text.slice(0, end) }];
+}
+
+function toItem(item: Tokens.ListItem): ListItem {
+  return { blocks: toBlocks(item.tokens), ...(item.task && { checked: item.checked === true }) };
+}
+
+function toTable(table: Tokens.Table): Block {
+  const lines = table.raw.split("\n").slice(2);
+  const toCell = ({ tokens }: Tokens.TableCell) =>
+    toSpans(tokens.map((token) => (/^<br ?\/?>$/i.test(token.raw) ? LINE_BREAK : token)));
+  const rows = table.rows.map((row, index) => {
+    const cells = row.map(toCell);
+    // Markdown drops the cells beyond the head's, which a stray `|` is enough to make.
+    const written = (lines[index] ?? "").trim().replace(/^\||(?<!\\)\|$/g, "");
+    const surplus = written.split(/(?<!\\)\|/).slice(cells.length);
+    if (surplus.length)
+      cells.push(tidy([...(cells.pop() ?? []), { text: `|${surplus.join("|")}` }]));
+    return cells;
   });
+  return { type: "table", head: table.header.map(toCell), rows };
+}
+
+const LINE_BREAK: Tokens.Br = { type: "br", raw: "\n" };
+
+const toSpans = (tokens: Token[]): Span[] => tidy(styled(tokens, {}));
+
+const styled = (tokens: Token[], style: Style): Span[] =>
+  tokens.filter(builtIn).flatMap((token) => toSpan(token, style));
+
+function toSpan(token: MarkedToken, style: Style): Span[] {
+  switch (token.type) {
+    case "strong":
+      return styled(token.tokens, { ...style, bold: true });
+    case "em":
+      return styled(token.tokens, { ...style, italic: true });
+    case "del":
+      return styled(token.tokens, { ...style, strike: true });
+    case "link":
+    case "image":
+      return toLink(token, style);
+    case "codespan":
+      return [{ ...style, text: token.text, code: true }];
+    case "escape":
+      return [{ ...style, text: token.text }];
+    case "br":
+      return [{ ...style, text: "\n" }];
+    case "checkbox":
+      return [];
+    default:
+      return [{ ...style, text: decode(token.raw.replace(/(?<![ \t])[ \t]*\n[ \t]*/g, "\n")) }];
+  }
+}
+
+function toLink(token: Tokens.Link | Tokens.Image, style: Style): Span[] {
+  const safe =
+    style.href === undefined && token.href.length <= MAX_LINK && SAFE_LINK.test(token.href);
+  if (token.type === "link" && token.autolink) {
+    // Platforms find "www." and mail addresses by themselves. `<std::vector>` keeps its brackets.
+    if (safe && token.text === token.href)
+      return [{ ...style, text: token.text, href: token.href }];
+    return [{ ...style, text: safe ? token.text : token.raw }];
+  }
+  const inner = safe
+    ? { ...style, href: token.href.replace(/[\s<>\\]/g, encodeURIComponent) }
+    : style;
+  const spans = styled(token.tokens, inner);
+  return textOf(spans).trim() ? spans : [{ ...inner, text: token.href.slice(0, MAX_LINK) }];
+}
+
+function decode(text: string): string {
+  if (!/&[#\w]+;/.test(text)) return text;
+  return entities().decodeHTMLStrict(text).replaceAll("\r", "\n");
 }

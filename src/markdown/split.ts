@@ -1,25 +1,96 @@
 import type { Block, Fit } from "../protocol/index.ts";
-import { plainText } from "./plain.ts";
+import { hasText } from "./plain.ts";
+import { BLOCK_END, INNER_END, type Tape, toTape } from "./tape.ts";
 
+/**
+ * Cuts a document into messages that each fit, are valid alone and are not blank. It cuts between
+ * blocks if it can, and otherwise between items, lines, sentences, words or graphemes. Code blocks
+ * and tables reopen, and numbering carries on. The same input always gives the same parts.
+ */
 export function split(blocks: Block[], fit: Fit): Block[][] {
-  const parts: Block[][] = [];
-  for (const block of blocks.flatMap((whole) => halve(whole, fit))) {
-    const last = parts.at(-1);
-    if (last && fit.measure([...last, block]) <= fit.limit) last.push(block);
-    else parts.push([block]);
-  }
-  return parts.filter((part) => plainText(part).trim());
+  if (!hasText(blocks)) return [];
+  if (fit.measure(blocks) <= fit.limit) return [blocks];
+  return cutTape(toTape(blocks, fit), 0, fit).map((cut) => cut.blocks);
 }
 
-function halve(block: Block, fit: Fit): Block[] {
-  if (fit.measure([block]) <= fit.limit) return [block];
-  const text = plainText([block]);
-  if (text.length < 2) return [block];
-  const at = text.lastIndexOf(" ", text.length / 2) + 1 || text.length >> 1;
-  return [text.slice(0, at), text.slice(at)].flatMap((text) =>
-    halve(
-      block.type === "code" ? { ...block, text } : { type: "paragraph", spans: [{ text }] },
-      fit,
-    ),
-  );
+export interface Cut {
+  blocks: Block[];
+  /** Where the next part begins. */
+  to: number;
+  /** How far the tape had to be read. What comes after has no say in this part. */
+  reach: number;
+}
+
+/** The parts of a tape from one place on. */
+export function cutTape(tape: Tape, start: number, fit: Fit): Cut[] {
+  const cuts: Cut[] = [];
+  for (let from = start; from < tape.text.length; ) {
+    const cut = nextCut(tape, from, fit);
+    if (hasText(cut.blocks)) cuts.push(cut);
+    from = cut.to;
+  }
+  return cuts;
+}
+
+function nextCut(tape: Tape, from: number, fit: Fit): Cut {
+  const end = tape.text.length;
+  const fits = (blocks: Block[]) => fit.measure(blocks) <= fit.limit;
+  // No unit is larger than a code point, which is at most two of a string's.
+  let reach = from + 2 * fit.limit + 2;
+  if (end < reach) {
+    const blocks = tape.slice(from, end);
+    if (fits(blocks)) return { blocks, to: end, reach: end };
+  }
+
+  // The places tried depend on the start alone, so a text that is still growing is cut alike.
+  let most = from;
+  while (reach - most > Math.max(1, (most - from) >> 6)) {
+    const middle = (most + reach) >> 1;
+    if (middle < end && fits(tape.slice(from, middle))) most = middle;
+    else reach = middle;
+  }
+
+  // A shorter text can render longer, as when a table's layout changes, so each cut is measured.
+  while (most > from) {
+    const to = from + bestBreak(tape.text.slice(from, most + 2), most - from);
+    if (to === from) break;
+    const blocks = tape.slice(from, to);
+    if (fits(blocks)) return { blocks, to, reach };
+    most = to - 1;
+  }
+
+  // Not one character fits inside its markup, so it goes without.
+  const [text = ""] = tape.text.slice(from, from + 2);
+  return { blocks: [{ type: "paragraph", spans: [{ text }] }], to: from + text.length, reach };
+}
+
+/** Where to cut, best first. Each matches up to the last such place. */
+const BREAKS = [
+  BLOCK_END,
+  INNER_END,
+  "[^\\n]\\n(?!\\n)",
+  "\\n",
+  "[.!?…][\"'”’)]? |[。！？][」』”）]?",
+  "[ \\t]",
+  "[、，；]",
+].map((place) => new RegExp(`^.*(?:${place})`, "s"));
+
+let graphemes: Intl.Segmenter | undefined;
+
+/** The best place in the second half of the first `most` units of `text`. */
+function bestBreak(text: string, most: number): number {
+  graphemes ??= new Intl.Segmenter();
+  const half = most >> 1;
+  const candidates = text.slice(half, most);
+  let place = most;
+  for (const pattern of BREAKS) {
+    const found = pattern.exec(candidates);
+    if (!found) continue;
+    place = half + found[0].length;
+    break;
+  }
+  const whole = graphemes.segment(text).containing(place)?.index ?? place;
+  if (whole > 0) return whole;
+  // One grapheme can be longer than a message. Its code points at least stay whole.
+  return (text.codePointAt(most - 1) ?? 0) > 0xffff ? most - 1 : most;
 }

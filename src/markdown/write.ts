@@ -1,43 +1,103 @@
-import type { Block, Span } from "../protocol/index.ts";
-import { layOutTable } from "./table.ts";
+import type { Block, ListItem, Span } from "../protocol/index.ts";
+import { type InlineDialect, longestFence, writeLine, writeLines } from "./inline.ts";
 
-export interface Dialect {
-  defuse(text: string): string;
+/** How a platform's Markdown differs from GitHub's. */
+export interface Dialect extends InlineDialect {
+  /** Replaces a block that the platform lacks, or cannot take as it is. */
+  adapt(block: Block): Block;
+  /** What goes before the text of a task that is open, and of one that is done. */
+  boxes: [string, string];
+  /** Whether quotes can be inside quotes, and code blocks inside list items. */
+  nests: boolean;
 }
 
-export function writeMarkdown(blocks: Block[], dialect: Dialect, open = false): string {
-  const inline = (spans: Span[]) =>
-    spans
-      .map((span) => {
-        let text = span.code ? `\`${span.text}\`` : span.text.replace(/[\\*`]/g, "\\$&");
-        if (span.href && span.href !== span.text) text = `[${text}](${span.href})`;
-        const mark = (span.bold ? "**" : "") + (span.italic ? "*" : "");
-        return dialect.defuse(mark + text + mark);
-      })
-      .join("");
-  return blocks
-    .map((block, i): string => {
-      switch (block.type) {
-        case "code":
-          return `\`\`\`${block.language}\n${block.text}${open && i === blocks.length - 1 ? "" : "\n```"}`;
-        case "quote":
-          return writeMarkdown(block.blocks, dialect).replace(/^/gm, "> ");
-        case "list":
-          return block.items
-            .map(
-              (item, n) =>
-                `${block.start === undefined ? "-" : `${block.start + n}.`} ${writeMarkdown(item.blocks, dialect).replaceAll("\n", "\n   ")}`,
-            )
-            .join("\n");
-        case "table":
-          return writeMarkdown([layOutTable(block)], dialect);
-        case "rule":
-          return "---";
-        case "heading":
-          return `${"#".repeat(block.level)} ${inline(block.spans)}`;
-        default:
-          return inline(block.spans);
+interface Line {
+  text: string;
+  code?: "body" | "end";
+}
+
+/**
+ * Writes blocks as Markdown, escaping only what would otherwise be read as markup. With `open`,
+ * a code block at the very end is left unclosed, so that more of it can be appended.
+ */
+export function writeMarkdown(document: Block[], dialect: Dialect, open = false): string {
+  function blocks(all: Block[], quoted: boolean, inItem = false): Line[] {
+    return all.flatMap((each, index) => {
+      const adapted = dialect.adapt(each);
+      const lines = block(adapted, quoted);
+      const tight = inItem && all[index - 1]?.type === "paragraph" && interrupts(adapted);
+      return index && !tight ? [{ text: "" }, ...lines] : lines;
+    });
+  }
+
+  function block(each: Block, quoted: boolean): Line[] {
+    switch (each.type) {
+      case "paragraph":
+        return writeLines(each.spans, dialect).map((text) => ({ text }));
+      case "heading": {
+        const title = writeLine(each.spans, dialect).replace(/(?<!\S)#+$/, "\\$&");
+        return [{ text: `${"#".repeat(each.level)} ${title}` }];
       }
-    })
-    .join("\n\n");
+      case "code": {
+        const fence = "`".repeat(Math.max(3, longestFence(each.text) + 1));
+        const body = [fence + each.language, ...each.text.split("\n")];
+        return [
+          ...body.map((text): Line => ({ text, code: "body" })),
+          { text: fence, code: "end" },
+        ];
+      }
+      case "quote": {
+        const lines = blocks(each.blocks, true);
+        if (quoted && !dialect.nests) return lines;
+        return lines.map((line) => ({ ...line, text: `> ${line.text}` }));
+      }
+      case "list":
+        return each.items.flatMap((entry, index) => {
+          if (!entry.continued) {
+            return item(entry, each.start === undefined ? "- " : `${each.start + index}. `, quoted);
+          }
+          const lines = blocks(entry.blocks, quoted, true);
+          return index < each.items.length - 1 ? [...lines, { text: "" }] : lines;
+        });
+      case "table":
+        return [
+          row(each.head),
+          { text: `|${" --- |".repeat(each.head.length)}` },
+          ...each.rows.map(row),
+        ];
+      case "rule":
+        return [{ text: "---" }];
+    }
+  }
+
+  function item(entry: ListItem, marker: string, quoted: boolean): Line[] {
+    const box = entry.checked === undefined ? "" : dialect.boxes[entry.checked ? 1 : 0];
+    const lines = blocks(entry.blocks, quoted, true);
+    const flush = (line: Line | undefined) => line?.code && !dialect.nests;
+    const ownLine =
+      flush(lines[0]) ||
+      (entry.blocks[0]?.type !== "paragraph" && box) ||
+      entry.blocks[0]?.type === "rule";
+    if (ownLine || !lines.length) lines.unshift({ text: "" });
+    const indent = " ".repeat(marker.length);
+    return lines.map((line, index) => {
+      if (index === 0) return { ...line, text: marker + box + line.text };
+      return !line.text || flush(line) ? line : { ...line, text: indent + line.text };
+    });
+  }
+
+  function row(cells: Span[][]): Line {
+    const written = cells.map((cell) => writeLine(cell, dialect).replaceAll("|", "\\|"));
+    return { text: `| ${written.join(" | ")} |` };
+  }
+
+  const lines = blocks(document, false);
+  if (open && lines.at(-1)?.code === "end") lines.pop();
+  return lines.map((line) => line.text).join("\n");
+}
+
+/** Whether a block may follow a paragraph with no blank line between. */
+function interrupts(block: Block): boolean {
+  if (block.type !== "list") return block.type === "code";
+  return (block.start ?? 1) === 1 && block.items[0]?.blocks[0]?.type === "paragraph";
 }

@@ -1,0 +1,155 @@
+import type { Span } from "../protocol/index.ts";
+import { runsOf, sameEmphasis, textOf } from "./spans.ts";
+
+/** How a platform's Markdown differs within a line. */
+export interface InlineDialect {
+  /** Matches the characters that need a backslash here but not in every dialect. Global. */
+  special: RegExp;
+  /** Changes text so that it notifies nobody. */
+  defuse(text: string): string;
+  /** Changes inline code so that it can be written. */
+  inlineCode(text: string): string;
+}
+
+/** Invisible, and neither a space nor punctuation, so a mark beside it always counts. */
+const SPACER = "\u200b";
+
+/** An address that is found without brackets, and in which a backslash would show. */
+const ADDRESS = /(https?:\/\/[\w.-]+(?:[\w/?#=&%+:@.,;~!$'-]*[a-z\d/=])?)/i;
+
+/** What could be markup in any dialect. Text may come next to marks, so its ends are at risk. */
+const SPECIAL = new RegExp(
+  [
+    /`/,
+    /\\(?![a-zA-Z\d ])/,
+    /(?<! )\*|\*(?! )/,
+    /(?<![a-zA-Z\d])_|_(?![a-zA-Z\d])/,
+    /(?<=\S)~|~(?![^~])|^~(?!\d)/,
+    /(?<=\])\(/,
+  ]
+    .map((pattern) => pattern.source)
+    .join("|"),
+  "g",
+);
+
+/** What would begin a block, a task or a link's definition at the start of a line. */
+const LINE_START =
+  /^[ \t]*(?:\d{1,9}(?=[.)](?:\s|$))|\[[^\]]*\](?=:)|(?=>|#{1,6}(?:\s|$)|(?:[-+*]|-#)(?:\s|$)|\[[ xX]\]|[-=|:][-=|:\s]*$))/;
+
+/** Writes a paragraph's lines, with no style left open at the end of any. */
+export function writeLines(spans: Span[], dialect: InlineDialect): string[] {
+  let line: Span[] = [];
+  const lines = [line];
+  for (const span of spans) {
+    for (const [index, text] of span.text.split("\n").entries()) {
+      if (index) {
+        line = [];
+        lines.push(line);
+      }
+      if (text) line.push({ ...span, text });
+    }
+  }
+  return lines.map((each, index) => {
+    const written = writeLine(each, dialect).replace(LINE_START, "$&\\");
+    // Indented text would turn into code here.
+    if (lines[index - 1]?.length) return written;
+    return written.replace(/^(?: {4}| *\t)[ \t]*/, (indent) => "\u00a0".repeat(indent.length));
+  });
+}
+
+/** Writes spans on one line, as in a heading or a table's cell. */
+export function writeLine(spans: Span[], dialect: InlineDialect): string {
+  const runs = runsOf(spans, (a, b) => a.href === b.href);
+  const written = runs.map((run, index) => {
+    const { href } = run[0];
+    if (href === undefined) {
+      const text = emphasised(run, dialect, false);
+      // Before a link, "!" would make an image.
+      return index < runs.length - 1 ? text.replace(/!$/, "\\!") : text;
+    }
+    if (textOf(run) !== href || run.some((span) => span.code)) {
+      return `[${emphasised(run, dialect, true)}](${href.replace(/[()|`]/g, percent)})`;
+    }
+    const standsAlone =
+      ADDRESS.exec(href)?.[0] === href &&
+      endsApart(runs[index - 1]?.at(-1)) &&
+      beginsApart(runs[index + 1]);
+    return standsAlone ? href : `<${href}>`;
+  });
+  return written.join("").replaceAll("\n", " ");
+}
+
+const endsApart = (before: Span | undefined): boolean =>
+  !before || (!before.href && !before.code && /[\s(]$/.test(before.text));
+
+const beginsApart = (after: Span[] | undefined): boolean =>
+  !after ||
+  /^[.,:;!?)]*(?:\s|$)/.test(
+    after
+      .map((span) =>
+        span.code || span.href || (marksOf(span) && /^\S/.test(span.text)) ? "x" : span.text,
+      )
+      .join(""),
+  );
+
+const percent = (character: string): string =>
+  `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
+
+const marksOf = (span: Span): string =>
+  (span.strike ? "~~" : "") + (span.bold ? "**" : "") + (span.italic ? "*" : "");
+
+/** Styles are written side by side and never nested, which every dialect reads alike. */
+function emphasised(spans: Span[], dialect: InlineDialect, inLink: boolean): string {
+  const runs = runsOf(spans, sameEmphasis).map((run) => ({
+    marks: marksOf(run[0]),
+    text: run
+      .map((span) =>
+        span.code ? code(dialect.inlineCode(span.text)) : escaped(span.text, dialect, inLink),
+      )
+      .join(""),
+  }));
+  return runs
+    .map(({ marks, text }, index) => {
+      const core = marks && text.trim();
+      if (!core) return text;
+      const before = text.slice(0, text.length - text.trimStart().length);
+      const after = text.slice(before.length + core.length);
+      const previous = runs[index - 1];
+      const next = runs[index + 1];
+      const gap = !before && previous?.marks && /\S$/.test(previous.text) ? SPACER : "";
+      const tightBefore = !before && previous && (gap || !/[\s!-/:-@[-`{-~]$/.test(previous.text));
+      const tightAfter =
+        !after && next && (next.marks ? /^\S/ : /^[^\s!-/:-@[-`{-~]/).test(next.text);
+      const open = tightBefore ? padded(marks, [...core.slice(0, 2)][0]) : marks;
+      const close = tightAfter ? padded(marks, [...core.slice(-2)].at(-1)) : marks;
+      return before + gap + open + core + [...close].reverse().join("") + after;
+    })
+    .join("");
+}
+
+/** A mark with a letter outside it does not count if there is punctuation inside: `は**「重要」**`. */
+function padded(marks: string, inside = ""): string {
+  return marks.replace("~*", `~${SPACER}*`) + (/[\p{P}\p{S}]/u.test(inside) ? SPACER : "");
+}
+
+function escaped(text: string, dialect: InlineDialect, inLink: boolean): string {
+  const prose = (piece: string) => piece.replace(SPECIAL, "\\$&").replace(dialect.special, "\\$&");
+  const safe = dialect.defuse(text);
+  if (inLink) return prose(safe).replace(/[[\]]/g, "\\$&");
+  return safe
+    .split(ADDRESS)
+    .map((piece, index) => (index % 2 ? piece : prose(piece)))
+    .join("");
+}
+
+/** The length of the longest run of backticks. */
+export function longestFence(text: string): number {
+  return (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
+}
+
+function code(text: string): string {
+  const fence = "`".repeat(longestFence(text) + 1);
+  const pad =
+    /^`|`$/.test(text) || (text.startsWith(" ") && text.endsWith(" ") && text.trim()) ? " " : "";
+  return fence + pad + text + pad + fence;
+}
