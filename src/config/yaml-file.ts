@@ -1,19 +1,9 @@
-import {
-  type ErrorCode,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  parseDocument,
-  type Scalar,
-  type YAMLMap,
-} from "yaml";
+import { isAlias, isMap, isNode, isScalar, isSeq, type Scalar, type YAMLMap } from "yaml";
 import { z } from "zod";
 import { choices, invalidConfig, keyOf, type Path } from "./problems.ts";
 import { fileSchema } from "./schema.ts";
 import { type Env, valueIn } from "./variables.ts";
+import { parseYaml } from "./yaml-syntax.ts";
 
 type Shape = z.core.JSONSchema.JSONSchema;
 
@@ -24,20 +14,6 @@ export interface ConfigFile {
   placeOf(path: Path): string;
 }
 
-// YAML's own messages can quote the file, and with it a secret.
-const SYNTAX: Partial<Record<ErrorCode, string>> = {
-  TAB_AS_INDENT: "YAML does not allow tabs for indenting; use spaces",
-  DUPLICATE_KEY: "this key is there twice; keep one",
-  MULTIPLE_DOCS: "a second document starts here; remove the --- line",
-  BAD_INDENT: "the indenting is uneven or a bracket is open; line up the keys, and close [ and {",
-  BAD_DQ_ESCAPE: "a backslash in double quotes starts an escape; use single quotes",
-  MISSING_CHAR: "a closing quote, a comma or the `: ` after a key is missing, here or above",
-  BLOCK_AS_IMPLICIT_KEY: "put quotes around a value with a colon, or line up the keys",
-  MULTILINE_IMPLICIT_KEY: "write `key: value` with a space after the colon, and line up the keys",
-};
-const SYNTAX_FIX =
-  "this is not valid YAML; check the indenting, and put quotes around text that starts with a symbol";
-
 const MAX_VALUES = 100_000;
 
 /**
@@ -45,20 +21,7 @@ const MAX_VALUES = 100_000;
  * needs: `topic: 1234567890123456789` keeps its digits, and `steps: ${STEPS}` becomes a number.
  */
 export function parseConfigFile(text: string, name: string, env: Env): ConfigFile {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(hideBraces(text), { lineCounter, prettyErrors: false });
-  const lineAt = (offset: number) => lineCounter.linePos(offset).line;
-  const faults = [...document.errors, ...document.warnings];
-  if (faults.length > 0) {
-    // One slip often upsets every line after it.
-    const firsts = faults.filter(
-      (fault, at) => faults.findIndex(({ code }) => code === fault.code) === at,
-    );
-    throw invalidConfig(
-      firsts.map(({ pos, code }) => `${name}:${lineAt(pos[0])}: ${SYNTAX[code] ?? SYNTAX_FIX}`),
-    );
-  }
-
+  const { document, lineAt } = parseYaml(hideBraces(text), name);
   const lines = new Map<string, number>();
   const problems: string[] = [];
   let values = 0;

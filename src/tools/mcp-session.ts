@@ -123,8 +123,14 @@ export function openSession(options: SessionOptions): Session {
     await client.close();
   }
 
-  client.onclose = () => end(new Error("it closed the connection"));
+  let lastError: Error | undefined;
+  // The SDK closes by itself when the first request fails, before it rejects with the cause.
+  client.onclose = () => {
+    const overHttp = transport instanceof StreamableHTTPClientTransport;
+    end((overHttp && lastError) || new Error("it closed the connection"));
+  };
   client.onerror = (error) => {
+    lastError = error;
     if (error.message.startsWith("SSE stream disconnected")) void refresh();
   };
   client.setNotificationHandler(ToolListChangedNotificationSchema, refresh);

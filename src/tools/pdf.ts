@@ -10,6 +10,8 @@ interface Job {
 }
 
 const extract = onThread("unpdf", async (unpdf: typeof import("unpdf"), job: Job) => {
+  // Outside the `try`: a parser that does not load is not the file's fault.
+  await unpdf.getResolvedPDFJS();
   try {
     const pdf = await unpdf.getDocumentProxy(new Uint8Array(job.bytes), { verbosity: 0 });
     let text = "";
