@@ -1,0 +1,14 @@
+import type { Surroundings } from "../../src/protocol/index.ts";
+import { createClient, type DiscordOptions } from "./client.ts";
+import { createDirectory } from "./directory.ts";
+import { createInteractions } from "./interactions.ts";
+
+export type Parts = ReturnType<typeof assemble>;
+
+/** What the receiving and the sending half share. */
+export function assemble(options: DiscordOptions, surroundings: Surroundings) {
+  const client = createClient(options, surroundings);
+  const directory = createDirectory(client);
+  const interactions = createInteractions(client);
+  return { ...surroundings, token: options.botToken, client, directory, interactions };
+}
