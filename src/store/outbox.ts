@@ -240,7 +240,8 @@ export async function saveProgress(tx: Tx, held: Held, progress: Progress): Prom
 
 /** Keeps the messages and drops the text. Gives false if the letter is no longer this node's. */
 export async function markDelivered(tx: Tx, held: Held, owed: Owed): Promise<boolean> {
-  const progress = JSON.stringify({ done: owed.progress.done, spare: [] } satisfies Progress);
+  const { done, thread } = owed.progress;
+  const progress = JSON.stringify({ done, thread, spare: [] } satisfies Progress);
   const changed = await tx.run(
     `UPDATE outbox SET state = 'delivered', letter = NULL, progress = ?, settled_at = ?
      WHERE id = ? AND owner = ? AND state = 'pending'`,

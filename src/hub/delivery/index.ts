@@ -10,12 +10,12 @@ import {
   type Page,
   reviveLetter,
 } from "../../store/outbox.ts";
-import type { Route } from "./courier.ts";
 import { createLanes } from "./lanes.ts";
 import { type DeliveryOptions, type Outcome, openOffice } from "./office.ts";
 import { createPacer } from "./pacer.ts";
 import { type LivePreview, openPreview, type Preview } from "./preview.ts";
 import type { PreviewRequest } from "./stage.ts";
+import type { Route } from "./trip.ts";
 
 export type { DeliveryOptions, Letter, Outcome, Preview, PreviewRequest };
 

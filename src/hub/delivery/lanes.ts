@@ -1,7 +1,8 @@
 import { reasonOf } from "../../protocol/index.ts";
 import { isBehind, markDelivered, markFailed } from "../../store/outbox.ts";
-import { carry, type Parcel, type Route } from "./courier.ts";
+import { carry } from "./courier.ts";
 import { Halt, type Office, type Outcome } from "./office.ts";
+import type { Parcel, Route } from "./trip.ts";
 
 /** Sends each address's letters one after another, and different addresses' side by side. */
 export interface Lanes {

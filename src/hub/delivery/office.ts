@@ -48,6 +48,7 @@ export class Halt extends Error {}
 export const TRUST_MS = 2000;
 
 const DRAIN_MS = 5000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Anything that an adapter throws by mistake may have come after the request left. */
 export function failureOf(error: unknown): Failure {
@@ -74,7 +75,7 @@ export function openOffice(options: DeliveryOptions): Office {
         sleepers.delete(wake);
         resolve();
       };
-      const cancel = clock.after(ms, wake);
+      const cancel = clock.after(Math.min(ms, LONGEST_TIMER_MS), wake);
       sleepers.add(wake);
     });
   }

@@ -17,6 +17,7 @@ export interface Errand {
 export interface Booking {
   /** The time between updates at which every preview in the same scopes gets its turn. */
   gap(): number;
+  /** Calling it again does nothing. */
   release(): void;
 }
 
@@ -30,7 +31,7 @@ export interface Pacer {
   spend<T>(errand: Errand, work: () => Promise<T>): Promise<T>;
   /** Whether one more preview could count on this call to finish it without a long wait. */
   canPromise(finish: Call, address: Address): boolean;
-  book(address: Address, calls: { update: Call; finish: Call }): Booking;
+  book(address: Address, calls: { update?: Call; finish: Call }): Booking;
 }
 
 interface Window extends Allowance {
@@ -47,6 +48,8 @@ interface Window extends Allowance {
 const STRICT_MS = 60_000;
 /** A window up to this long is soon over, so a final can wait for the next. */
 const BRIEF_MS = 2000;
+/** However crowded a scope is, each preview tries again this soon. */
+const LONGEST_GAP_MS = 15_000;
 const SWEEP_MS = 60_000;
 /** Those who wait for one window wake this far apart, in the order of their coming. */
 const STAGGER_MS = 5;
@@ -58,6 +61,8 @@ export function createPacer(
   const windows = new Map<string, Window>();
   const heldScopes = new Map<string, number>();
   const heldChats = new Map<string, number>();
+  /** Chats in which an edit was told to wait. Only letters go there meanwhile. */
+  const hushedChats = new Map<string, number>();
   let sweptAt = clock.now();
 
   function windowsOf({ call, address }: Errand): Window[] {
@@ -80,7 +85,7 @@ export function createPacer(
       const inUse = used(window, now) + window.promised + window.sharers + window.waiting;
       if (inUse === 0 && window.strictUntil <= now) windows.delete(key);
     }
-    for (const holds of [heldScopes, heldChats]) {
+    for (const holds of [heldScopes, heldChats, hushedChats]) {
       for (const [key, until] of holds) if (until <= now) holds.delete(key);
     }
   }
@@ -88,7 +93,10 @@ export function createPacer(
   /** The longest wait that stands in the call's way, and the window that is full, if one is. */
   function obstacle(errand: Errand, urgency: Urgency): { ms: number; full?: Window } {
     const now = clock.now();
-    let ms = Math.max(0, (heldChats.get(errand.address.channel) ?? 0) - now);
+    const { channel } = errand.address;
+    const optional = urgency === "spare" || errand.call === "typing";
+    const hushed = (optional && hushedChats.get(channel)) || 0;
+    let ms = Math.max(now, heldChats.get(channel) ?? 0, hushed) - now;
     let full: Window | undefined;
     for (const window of windowsOf(errand)) {
       const counted = urgency !== "now" || window.strictUntil > now;
@@ -105,6 +113,7 @@ export function createPacer(
     const named = counted.filter((window) => window.scope === wait.scope);
     if (wait.scope !== undefined) hold(heldScopes, wait.scope, until);
     if (named.length === 0) hold(heldChats, errand.address.channel, until);
+    else if (errand.call === "edit") hold(hushedChats, errand.address.channel, until);
     for (const window of named.length > 0 ? named : counted) window.strictUntil = until + STRICT_MS;
   }
 
@@ -150,14 +159,14 @@ export function createPacer(
     book(address, { update, finish }) {
       const shared = windowsOf({ call: update, address });
       const promised = windowsOf({ call: finish, address });
-      const count = (change: number) => {
-        for (const window of shared) window.sharers += change;
-        for (const window of promised) window.promised += change;
-      };
-      count(1);
+      for (const window of shared) window.sharers++;
+      for (const window of promised) window.promised++;
       return {
         gap: () => Math.max(0, ...shared.map(gapIn)),
-        release: () => count(-1),
+        release() {
+          for (const window of shared.splice(0)) window.sharers--;
+          for (const window of promised.splice(0)) window.promised--;
+        },
       };
     },
   };
@@ -178,7 +187,7 @@ function kept({ calls, ms, promised }: Window): number {
 }
 
 function gapIn(window: Window): number {
-  return (window.ms * window.sharers) / (window.calls - kept(window));
+  return Math.min(LONGEST_GAP_MS, (window.ms * window.sharers) / (window.calls - kept(window)));
 }
 
 function untilRoom(window: Window, keep: number, now: number): number {

@@ -43,6 +43,8 @@ export function partsOf(capabilities: Capabilities, letter: Letter, progress: Pr
   const words = (text: string) => cut([{ type: "paragraph", spans: [{ text }] }]);
 
   const text = cut(parse(letter.text));
+  // A click is answered even where there is nothing to say.
+  if (text.length === 0 && letter.privateTo?.handle && !letter.file) return [[]];
   // No platform takes buttons without a text.
   const body = text.length === 0 && letter.buttons?.length ? words("…") : text;
   const apology = progress.apology ? words(progress.apology) : [];

@@ -1,9 +1,9 @@
 import type { Post, Task } from "../../protocol/index.ts";
-import type { Parcel, Route } from "./courier.ts";
 import type { Lanes } from "./lanes.ts";
 import type { Office } from "./office.ts";
 import { createScript } from "./script.ts";
 import { createStage, type PreviewRequest, type Scene, type Stage } from "./stage.ts";
+import type { Parcel, Route } from "./trip.ts";
 import { startTyping, type Typing } from "./typing.ts";
 
 /** Shows people that a run is at work, and its answer as it grows. No method waits or throws. */

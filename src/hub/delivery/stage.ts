@@ -9,10 +9,10 @@ import {
   type Placed,
   savePreview,
 } from "../../store/outbox.ts";
-import type { Parcel, Route } from "./courier.ts";
 import type { Lanes } from "./lanes.ts";
 import { backoff, failureOf, Halt, type Office, TRUST_MS } from "./office.ts";
 import type { Booking } from "./pacer.ts";
+import type { Parcel, Route } from "./trip.ts";
 
 export interface PreviewRequest
   extends Pick<Post, "address" | "requester" | "replyTo" | "speaker"> {
@@ -49,6 +49,8 @@ export interface Stage {
 const GAP_MS = 700;
 /** How often a preview that has no room looks again. */
 const RETRY_MS = 250;
+/** A preview that has this long to wait looks for another way. */
+const STALL_MS = 3000;
 /** A draft fades after 30 s. */
 const DRAFT_REFRESH_MS = 20_000;
 const DRAFT_LASTS_MS = 30_000;
@@ -118,7 +120,7 @@ export function createStage(
     return spend("stream", async () => {
       await natively(() => adapter.stream?.(post, undefined));
       draft = { body: post.body, at: clock.now() };
-    }).then(({ rest }) => ({ rest: Math.min(rest, DRAFT_REFRESH_MS) }));
+    });
   }
 
   async function natively<T>(work: () => Promise<T> | undefined) {
@@ -143,7 +145,7 @@ export function createStage(
     const native = growing && canOpenStream();
     if (!native && post.body.length === 0) return { rest: 0, idle: FOREVER };
     // Without a preview the answer is posted at once, which beats one that cannot be finished.
-    if (growing && !native && !pacer.canPromise("edit", address)) return { rest: GAP_MS };
+    if (growing && !native && !pacer.canPromise("edit", address)) return { rest: STALL_MS };
 
     return spend(native ? "open" : "send", async () => {
       if (native) book({ update: "stream", finish: "close" });
@@ -175,6 +177,13 @@ export function createStage(
       message.stream = true;
       stream = { id: message.id, take: scene.take, tasks: scene.tasks };
     });
+  }
+
+  function canAppend(id: string, { take }: Scene) {
+    if (stream?.id !== id) return false;
+    if (stream.take !== take && showing.get(id)?.length !== 0) return false;
+    const stalled = pacer.delay({ call: "stream", address }, "now") > STALL_MS;
+    return !stalled || !pacer.canPromise("edit", address);
   }
 
   function append(id: string, post: Post, { tasks, take }: Scene): Promise<Cue> {
@@ -246,9 +255,8 @@ export function createStage(
 
       const shown = showing.get(message.id);
       const same = isDeepStrictEqual(shown, body);
-      const open = stream?.id === message.id ? stream : undefined;
-      if (open && growing && (open.take === scene.take || shown?.length === 0)) {
-        if (!same || open.tasks !== scene.tasks) return append(message.id, post, scene);
+      if (growing && canAppend(message.id, scene)) {
+        if (!same || stream?.tasks !== scene.tasks) return append(message.id, post, scene);
       } else if (body.length > 0 && (!same || message.stream)) {
         return edit(message, message.id, post, growing);
       }

@@ -1,7 +1,7 @@
 import { type Address, reasonOf } from "../../protocol/index.ts";
-import type { Route } from "./courier.ts";
 import { failureOf, type Office } from "./office.ts";
-import type { Errand } from "./pacer.ts";
+import type { Booking, Errand } from "./pacer.ts";
+import type { Route } from "./trip.ts";
 
 /** The sign that the bot is at work. */
 export interface Typing {
@@ -9,6 +9,9 @@ export interface Typing {
   postpone(): void;
   stop(): void;
 }
+
+/** How often a sign that has no room looks again, at most. */
+const RETRY_MS = 1000;
 
 /** Shows the sign at once, unless that is postponed in the same tick, and keeps it showing. */
 export function startTyping(office: Office, { adapter, pacer }: Route, address: Address): Typing {
@@ -19,12 +22,22 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
   let stopped = false;
   /** Set once a sign may be showing, and settled once no call is in flight. */
   let shown: Promise<void> | undefined;
+  /** Room for the call that clears it. */
+  let booking: Booking | undefined;
   let cancel = adapter.typing && clock.after(0, tick);
 
   function tick() {
-    const wait = Math.max(dueAt - clock.now(), pacer.delay(errand, "spare"));
+    const early = dueAt - clock.now();
+    if (early > 0) {
+      cancel = clock.after(early, tick);
+      return;
+    }
+    booking?.release();
+    booking = pacer.book(address, { finish: "typing" });
+    const wait = pacer.delay(errand, "spare");
     if (wait > 0) {
-      cancel = clock.after(wait, tick);
+      if (!shown) booking.release();
+      cancel = clock.after(Math.min(Math.max(wait, RETRY_MS), period), tick);
       return;
     }
     dueAt = clock.now() + period;
@@ -45,7 +58,8 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
 
   async function clear() {
     await shown;
-    for (let wait = pacer.queue(errand, "now"); wait; wait = pacer.queue(errand, "now")) {
+    booking?.release();
+    for (let wait = pacer.queue(errand, "owed"); wait; wait = pacer.queue(errand, "owed")) {
       if (office.isClosed()) return;
       await wait;
     }
