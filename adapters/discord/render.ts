@@ -3,6 +3,7 @@ import {
   embolden,
   layOutTable,
   RULE,
+  spellOutOtherLinks,
   writeMarkdown,
 } from "../../src/markdown/index.ts";
 import type { Block, Fit } from "../../src/protocol/index.ts";
@@ -24,8 +25,12 @@ function adapt(block: Block): Block {
   switch (block.type) {
     case "table":
       return adapt(layOutTable(block, TABLE_WIDTH));
-    case "heading":
-      return block.level > 3 ? { type: "paragraph", spans: embolden(block.spans) } : block;
+    case "paragraph":
+      return { ...block, spans: spellOutOtherLinks(block.spans) };
+    case "heading": {
+      const spans = spellOutOtherLinks(block.spans);
+      return block.level > 3 ? { type: "paragraph", spans: embolden(spans) } : { ...block, spans };
+    }
     case "rule":
       return { type: "paragraph", spans: [{ text: RULE }] };
     case "code":

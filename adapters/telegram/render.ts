@@ -1,5 +1,12 @@
 import type { MessageEntity } from "grammy/types";
-import { embolden, layOutTable, listMarker, RULE, runsOf } from "../../src/markdown/index.ts";
+import {
+  embolden,
+  layOutTable,
+  listMarker,
+  RULE,
+  runsOf,
+  spellOutOtherLinks,
+} from "../../src/markdown/index.ts";
 import type { Block, Fit, Span } from "../../src/protocol/index.ts";
 
 /** A message takes 4,096 characters and 100 entities. The rest is room for mentions. */
@@ -79,16 +86,19 @@ export function render(document: Block[]): { text: string; entities: MessageEnti
   }
 
   function spans(all: Span[], indent: string): void {
-    const placed = all.flatMap(setCommandsAsCode).map((span) => {
-      const from = text.length;
-      // Code can be inside no other style, and a link matters more than its font.
-      const code = span.code && !isLink(span);
-      text += code
-        ? span.text
-        : span.text.replace(MENTION, "$&\u2060").replaceAll("\n", `\n${indent}`);
-      if (code) entities.push({ type: "code", ...since(from) });
-      return { span: code ? { text: span.text } : span, from, to: text.length };
-    });
+    const placed = spellOutOtherLinks(all)
+      .flatMap(setCommandsAsCode)
+      .map((span) => {
+        const from = text.length;
+        // Code can be inside no other style, and a link matters more than its font.
+        const code = span.code && !span.href;
+        const verbatim = code || span.text === span.href;
+        text += verbatim
+          ? span.text
+          : span.text.replace(MENTION, "$&\u2060").replaceAll("\n", `\n${indent}`);
+        if (code) entities.push({ type: "code", ...since(from) });
+        return { span: code ? { text: span.text } : span, from, to: text.length };
+      });
     const range = (run: typeof placed) => {
       const offset = run[0]?.from ?? 0;
       return { offset, length: (run.at(-1)?.to ?? 0) - offset };
@@ -97,7 +107,7 @@ export function render(document: Block[]): { text: string; entities: MessageEnti
     let runs = runsOf(placed, (a, b) => a.span.href === b.span.href);
     for (const run of runs) {
       const { span } = run[0];
-      if (isLink(span)) entities.push({ type: "text_link", ...range(run), url: span.href });
+      if (span.href) entities.push({ type: "text_link", ...range(run), url: span.href });
     }
     for (const [style, type] of STYLES) {
       runs = runs.flatMap((run) => runsOf(run, (a, b) => a.span[style] === b.span[style]));
@@ -110,13 +120,8 @@ export function render(document: Block[]): { text: string; entities: MessageEnti
   return { text, entities: entities.filter((entity) => entity.length > 0) };
 }
 
-/** Telegram links only to the web. */
-function isLink(span: Span): span is Span & { href: string } {
-  return span.href !== undefined && /^https?:/i.test(span.href);
-}
-
 function setCommandsAsCode(span: Span): Span[] {
-  if (span.code || isLink(span) || !span.text.includes("/")) return [span];
+  if (span.code || span.href || !span.text.includes("/")) return [span];
   return span.text
     .split(COMMAND)
     .map((text, index) => (index % 2 ? { text, code: true } : { ...span, text }));

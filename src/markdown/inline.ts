@@ -68,7 +68,7 @@ export function writeLine(spans: Span[], dialect: InlineDialect): string {
       return index < runs.length - 1 ? text.replace(/!$/, "\\!") : text;
     }
     if (textOf(run) !== href || run.some((span) => span.code)) {
-      return `[${emphasised(run, dialect, true)}](${href.replace(/[()|`]/g, percent)})`;
+      return `[${emphasised(run, dialect, true)}](${href.replace(/[()]/g, percent)})`;
     }
     const standsAlone =
       ADDRESS.exec(href)?.[0] === href &&

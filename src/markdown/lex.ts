@@ -7,6 +7,11 @@ const MAX_DEPTH = 12;
 const MAX_SEARCHES = 20;
 const FREE_SEARCH = 200_000;
 
+/** Short rows are padded to the head's width, so that width has to be bounded. */
+const TOO_MANY_COLUMNS = /^(?:[^|\n]*\|){65}/;
+/** Begins a page's source, to be shown as written. After other tags, Markdown is still read. */
+export const HTML_SOURCE = /^ {0,3}<(?:html|head|body|div|table|form)[\s>]/i;
+
 let lexer: ((markdown: string) => Token[]) | undefined;
 
 /** Runs marked's lexer, within bounds that keep its time linear and its stack shallow. */
@@ -18,9 +23,10 @@ export function lex(markdown: string): Token[] {
 function createLexer(): (markdown: string) => Token[] {
   const { Lexer, Marked } = marked();
   const options: MarkedOptions = new Marked(cjkFriendly().default(), {
+    // `false` hands over to marked's own rule, and `undefined` says that there is no match.
     tokenizer: {
-      // No platform shows HTML, so the Markdown between tags is still Markdown.
-      html: () => undefined,
+      html: (source) => (HTML_SOURCE.test(source) ? false : undefined),
+      table: (source) => (TOO_MANY_COLUMNS.test(source) ? undefined : false),
       // A single tilde means "about" or a range far more often than a deletion.
       del: (source) => (source.startsWith("~~") ? false : undefined),
     },

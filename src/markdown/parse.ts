@@ -5,6 +5,7 @@ import { entities } from "./libraries.ts";
 import { textOf, tidy } from "./spans.ts";
 
 const COULD_BE_MARKUP = /[\\`*_~[<|\r\t\0]|&[#\w]+;|:\/\/|^[ #>+=:-]|^\d+[.)]| $/m;
+const ENTITY = /&(?:#\d{1,7}|#x[\da-f]{1,6}|\w{1,32});/gi;
 const SAFE_LINK = /^(?:https?:\/\/[^\s/]|mailto:\S)/i;
 /** One definition can be used any number of times, so an address has to be bounded. */
 const MAX_LINK = 4096;
@@ -60,6 +61,8 @@ function toBlock(token: MarkedToken): Block[] {
       return [toTable(token)];
     case "hr":
       return [{ type: "rule" }];
+    case "html":
+      return literal(token.raw);
     case "def":
       // "[Note]: important" has the form of a link's definition, but is meant to be read.
       return SAFE_LINK.test(token.href) ? [] : literal(token.raw);
@@ -128,22 +131,19 @@ function toSpan(token: MarkedToken, style: Style): Span[] {
 }
 
 function toLink(token: Tokens.Link | Tokens.Image, style: Style): Span[] {
-  const safe =
-    style.href === undefined && token.href.length <= MAX_LINK && SAFE_LINK.test(token.href);
+  const safe = !style.href && token.href.length <= MAX_LINK && SAFE_LINK.test(token.href);
+  const inner = safe
+    ? { ...style, href: token.href.replace(/[\s<>\\|`]/g, encodeURIComponent) }
+    : style;
   if (token.type === "link" && token.autolink) {
     // Platforms find "www." and mail addresses by themselves. `<std::vector>` keeps its brackets.
-    if (safe && token.text === token.href)
-      return [{ ...style, text: token.text, href: token.href }];
-    return [{ ...style, text: safe ? token.text : token.raw }];
+    if (!safe) return [{ ...style, text: token.raw }];
+    return [{ ...(token.text === token.href ? inner : style), text: token.text }];
   }
-  const inner = safe
-    ? { ...style, href: token.href.replace(/[\s<>\\]/g, encodeURIComponent) }
-    : style;
   const spans = styled(token.tokens, inner);
   return textOf(spans).trim() ? spans : [{ ...inner, text: token.href.slice(0, MAX_LINK) }];
 }
 
 function decode(text: string): string {
-  if (!/&[#\w]+;/.test(text)) return text;
-  return entities().decodeHTMLStrict(text).replaceAll("\r", "\n");
+  return text.replace(ENTITY, (entity) => entities().decodeHTMLStrict(entity).replace("\r", "\n"));
 }

@@ -1,3 +1,5 @@
+import { HTML_SOURCE } from "./lex.ts";
+
 const LEAD = /^((?: {0,3}> ?){0,12})([ \t]*)(?:(?:[-+*]|(\d{1,9})[.)])[ \t]+)?/;
 const FENCE = /^(?:`{3,}(?=[^`]*$)|~{3,})/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[\s|:-]+$/;
@@ -22,7 +24,8 @@ export function reopenAt(source: string, place: number): string {
   const definitions: string[] = [];
   const items: Item[] = [];
   let fence: { marks: string; line: string } | undefined;
-  let table: string[] = [];
+  /** The first lines of the table or HTML that is open. */
+  let head: string[] = [];
   let previous = "";
 
   /** Follows the nesting of lists. Gives the line's markers, with the number that it shows. */
@@ -46,9 +49,10 @@ export function reopenAt(source: string, place: number): string {
       if (marks?.startsWith(fence.marks) && text.trimEnd() === marks) fence = undefined;
     } else if (marks) {
       fence = { marks, line: lead.replace(/[^>\s]/g, " ") + text };
-      table = [];
-    } else if (item || !text.trim()) table = [];
-    else if (!table.length && TABLE_RULE.test(text)) table = [previous, line];
+      head = [];
+    } else if (item || !text.trim()) head = [];
+    else if (!head.length && TABLE_RULE.test(text)) head = [previous, line];
+    else if (!head.length && HTML_SOURCE.test(text)) head = [line];
     else if (DEFINITION.test(line) && definitions.length < MAX_DEFINITIONS) definitions.push(line);
     previous = line;
   }
@@ -58,14 +62,14 @@ export function reopenAt(source: string, place: number): string {
   const { lead, text, item } = enter(source.slice(lineStart, lineEnd < 0 ? undefined : lineEnd));
   const rest = lineEnd < 0 ? "" : source.slice(lineEnd);
   const behind = partial.length - lead.length;
-  const line = behind > SHORT_LINE && !table.length ? shorten(text, behind) : text;
+  const line = behind > SHORT_LINE && !head.length ? shorten(text, behind) : text;
   const around = (item ? items.slice(0, -1) : items).map((open) => `${open.lead}x`);
   const gap = /^[\s>]*$/.test(previous) || item ? [previous.replace(/[^>\s].*/s, "")] : [];
   return [
     ...definitions,
     "",
     ...around,
-    ...(fence ? [fence.line] : [...gap, ...(item ? [] : table)]),
+    ...(fence ? [fence.line] : [...gap, ...(item ? [] : head)]),
     lead + line + rest,
   ].join("\n");
 }

@@ -42,6 +42,10 @@ export function spellOutLinks(spans: Span[], chosen: (href: string) => boolean):
   });
 }
 
+/** For a platform that links only to the web. */
+export const spellOutOtherLinks = (spans: Span[]): Span[] =>
+  spellOutLinks(spans, (href) => !/^https?:/i.test(href));
+
 /** The cells of a table's row on one line. */
 export const joinCells = (cells: Span[][]): Span[] =>
   cells.flatMap((cell, column) => (column ? [{ text: " | " }, ...cell] : cell));

@@ -35,20 +35,33 @@ export function cutTape(tape: Tape, start: number, fit: Fit): Cut[] {
 function nextCut(tape: Tape, from: number, fit: Fit): Cut {
   const end = tape.text.length;
   const fits = (blocks: Block[]) => fit.measure(blocks) <= fit.limit;
+  const aim = fit.limit - (fit.limit >> 6);
+  let most = from;
   // No unit is larger than a code point, which is at most two of a string's.
-  let reach = from + 2 * fit.limit + 2;
-  if (end < reach) {
-    const blocks = tape.slice(from, end);
-    if (fits(blocks)) return { blocks, to: end, reach: end };
+  let tooFar = from + 2 * fit.limit + 2;
+  let reach = from;
+
+  // Size is about proportional to length, so a few guesses usually do. After those, halve.
+  let guess = from + fit.limit;
+  for (let round = 1; tooFar - most > 1; round++) {
+    const place = Math.min(guess, end);
+    const blocks = tape.slice(from, place);
+    const size = fit.measure(blocks);
+    reach = Math.max(reach, place);
+    if (size > fit.limit) tooFar = place;
+    else if (place === end) return { blocks, to: end, reach };
+    else most = place;
+    if (tooFar - most <= (most - from) >> 5) break;
+    if (most === place && size >= aim - (fit.limit >> 6)) break;
+    guess = from + Math.floor(((place - from) * aim) / size);
+    if (round > 3 || !(guess > most && guess < tooFar)) guess = (most + tooFar) >> 1;
   }
 
-  // The places tried depend on the start alone, so a text that is still growing is cut alike.
-  let most = from;
-  while (reach - most > Math.max(1, (most - from) >> 6)) {
-    const middle = (most + reach) >> 1;
-    if (middle < end && fits(tape.slice(from, middle))) most = middle;
-    else reach = middle;
-  }
+  // The search stops a little short, and that little may be all that is left.
+  const near = most + ((most - from) >> 2) + 2;
+  reach = Math.max(reach, near);
+  if (end <= near && fits(tape.slice(from, end)))
+    return { blocks: tape.slice(from, end), to: end, reach };
 
   // A shorter text can render longer, as when a table's layout changes, so each cut is measured.
   while (most > from) {

@@ -16,11 +16,12 @@ const OPENER =
 
 /** Parses the beginning of a text, leaving out markup at its end that is only half written. */
 export function parseFinished(source: string): Block[] {
-  const lineStart = source.lastIndexOf("\n") + 1;
-  const line = source.slice(lineStart);
-  const bare = line.length <= MAX_HELD && BARE_LINE.test(line);
-  const held = bare ? line.length : (UNDECIDED.exec(line.slice(-50))?.[0].length ?? 0);
-  const shown = source.slice(0, source.length - held);
+  const line = source.slice(source.lastIndexOf("\n") + 1);
+  const undecided = UNDECIDED.exec(line.slice(-50))?.[0].length ?? 0;
+  const bare =
+    line.length <= MAX_HELD &&
+    [line, line.slice(0, line.length - undecided)].some((text) => BARE_LINE.test(text));
+  const shown = source.slice(0, source.length - (bare ? line.length : undecided));
   const blocks = parse(shown);
   if (!/\n[ \t\r>]*\n\s*$/.test(shown.slice(-50))) holdBack(blocks, !bare);
   return blocks;
