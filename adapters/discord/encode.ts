@@ -7,7 +7,6 @@ import {
   ComponentType,
   Routes,
 } from "discord-api-types/v10";
-import { LRUCache } from "lru-cache";
 import {
   type Address,
   type Button,
@@ -56,10 +55,7 @@ function messageRoute(address: Address, id: string) {
 }
 
 /** The sending half of the adapter. */
-export function createEncoder({ client, directory, interactions, clock, log }: Parts) {
-  /** The key of each message that Discord has confirmed, by its id. */
-  const confirmed = new LRUCache<string, string>({ max: 2000 });
-
+export function createEncoder({ client, directory, interactions, nonces, clock, log }: Parts) {
   async function openDm(recipient_id: string) {
     return idOf(await client.post(Routes.userChannels(), { body: { recipient_id } }), "temporary");
   }
@@ -90,12 +86,13 @@ export function createEncoder({ client, directory, interactions, clock, log }: P
   }
 
   async function create(channel: string, key: string, body: object, file?: Post["file"]) {
+    const nonce = nonceOf(key);
     const sent = await client.post(Routes.channelMessages(channel), {
-      body: { ...body, nonce: nonceOf(key), enforce_nonce: true },
+      body: { ...body, nonce, enforce_nonce: true },
       files: filesOf(file),
     });
     const id = idOf(sent, "uncertain");
-    confirmed.set(id, key);
+    nonces.set(id, nonce);
     return id;
   }
 
@@ -160,17 +157,21 @@ export function createEncoder({ client, directory, interactions, clock, log }: P
   }
 
   /**
-   * History has no nonces, so a message counts only if it is the sole one that equals the post in
-   * every way. In doubt this finds nothing: a repeat is better than a loss.
+   * History has no nonces. There a message counts only if a reply or buttons tie it to this post,
+   * since parts can read alike, and if it alone equals the post. In doubt, a repeat beats a loss.
    */
   async function find(post: Post, since: number): Promise<Receipt | undefined> {
-    if (post.privateTo?.handle || clock.now() - since < NONCE_SURELY_LASTS) return undefined;
+    if (post.privateTo?.handle) return undefined;
+    const nonce = nonceOf(post.key);
+    for (const [id, known] of nonces.entries()) if (known === nonce) return receiptFor(id, post);
+    const tied = post.replyTo ?? post.buttons?.[0];
+    if (!tied || clock.now() - since < NONCE_SURELY_LASTS) return undefined;
     const account = await client.account();
     const { body } = await compose(post);
     const values = (post.buttons ?? []).map(({ value }) => value).join();
     const same = (message: Message) =>
       message.author.id === account &&
-      (confirmed.get(message.id) ?? post.key) === post.key &&
+      !nonces.has(message.id) &&
       message.content === body.content.trim() &&
       message.message_reference?.message_id === post.replyTo &&
       message.attachments[0]?.size === post.file?.bytes.length &&
@@ -181,7 +182,7 @@ export function createEncoder({ client, directory, interactions, clock, log }: P
       if (!isPermanent(error)) throw error;
     });
     const [only, twin] = page?.messages.filter(same) ?? [];
-    if (!only || twin || compareIds(only.id, idAt(since + 1)) < 0) return undefined;
+    if (!only || twin || compareIds(only.id, idAt(since)) < 0) return undefined;
     return receiptFor(only.id, post);
   }
 

@@ -49,7 +49,7 @@ interface Waiting extends Event {
  * channels' cursors. Only one commit is in flight, so none can move a cursor past one that failed.
  */
 export function openIntake(parts: Parts, link: Link, { session, fresh, signal, fail }: Opening) {
-  const { directory, interactions, clock, log } = parts;
+  const { directory, interactions, nonces, clock, log } = parts;
   const reader = { account: session.account, directory };
   const backfill = createBackfill(parts, link, { reader, signal, fail });
   const queue: Waiting[] = [];
@@ -90,6 +90,8 @@ export function openIntake(parts: Parts, link: Link, { session, fresh, signal, f
       if (event.type === "GUILD_CREATE") await backfill.survey(channels);
       return decodeEvent(event, reader);
     }
+    if (message.author.id === session.account && message.nonce)
+      nonces.set(message.id, message.nonce);
     const type = typeOf(message);
     await backfill.before(message);
     Object.assign(cursors, markOf(message.channel_id, message.id, type === ChannelType.DM));

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Surroundings } from "../../src/protocol/index.ts";
 import { createClient, type DiscordOptions } from "./client.ts";
 import { createDirectory } from "./directory.ts";
@@ -10,5 +11,7 @@ export function assemble(options: DiscordOptions, surroundings: Surroundings) {
   const client = createClient(options, surroundings);
   const directory = createDirectory(client);
   const interactions = createInteractions(client);
-  return { ...surroundings, token: options.botToken, client, directory, interactions };
+  /** The nonces of our latest messages, by id, from receipts and from the gateway's echoes. */
+  const nonces = new LRUCache<string, string>({ max: 5000 });
+  return { ...surroundings, token: options.botToken, client, directory, interactions, nonces };
 }

@@ -66,6 +66,7 @@ export const messageSchema = remark.extend({
   guild_id: id.nullish(),
   /** Only messages in threads have one. */
   position: z.number().optional(),
+  nonce: z.string().optional().catch(undefined),
   webhook_id: id.nullish(),
   edited_timestamp: z.string().nullish(),
   mention_roles: list(id),

@@ -8,6 +8,7 @@ import {
 import type { Place, Seen } from "../emulator.ts";
 
 const EPOCH = 1_420_070_400_000;
+const NO_FLAGS: { flags: number } = { flags: 0 };
 
 /** A channel, thread or DM. */
 export interface Room {
@@ -52,6 +53,8 @@ export function createWorld(dispatch: (type: string, data: unknown) => void) {
       global_name: null,
       discriminator: "0",
       avatar: null,
+      ...NO_FLAGS,
+      public_flags: NO_FLAGS.flags,
       primary_guild: null,
       ...(bot && { bot }),
     };
@@ -118,6 +121,7 @@ export function createWorld(dispatch: (type: string, data: unknown) => void) {
       edited_timestamp: null,
       tts: false,
       pinned: false,
+      ...NO_FLAGS,
       mention_everyone: false,
       ...mentionsIn(content),
       attachments: [],
