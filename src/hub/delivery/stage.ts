@@ -10,7 +10,7 @@ import {
   savePreview,
 } from "../../store/outbox.ts";
 import type { Lanes } from "./lanes.ts";
-import { backoff, failureOf, Halt, type Office, TRUST_MS } from "./office.ts";
+import { backoff, failureOf, Halt, isGone, type Office, TRUST_MS } from "./office.ts";
 import type { Booking } from "./pacer.ts";
 import type { Parcel, Route } from "./trip.ts";
 
@@ -212,13 +212,22 @@ export function createStage(
       try {
         await adapter.edit(id, post);
       } catch (error) {
-        const failure = failureOf(error);
-        if (failure.kind !== "permanent" || failure.because !== "gone") throw error;
+        if (!isGone(error)) throw error;
         return forget(message);
       }
       showing.set(id, post.body);
       unsaved ||= message.stream === true;
       message.stream = undefined;
+    });
+  }
+
+  function remove(message: Placed, id: string): Promise<Cue> {
+    book();
+    return spend(undefined, async () => {
+      await adapter.remove(address, id).catch((error) => {
+        if (!isGone(error)) throw error;
+      });
+      forget(message);
     });
   }
 
@@ -238,8 +247,7 @@ export function createStage(
     if (last?.id !== undefined && !onlyTasks) {
       const { id } = last;
       if (last.speaker !== speaker?.name || (messages.length > parts.length && showing.has(id))) {
-        book();
-        return spend(undefined, () => adapter.remove(address, id).then(() => forget(last)));
+        return remove(last, id);
       }
     }
 

@@ -8,7 +8,7 @@ import {
 } from "../../protocol/index.ts";
 import type { Tx } from "../../store/db.ts";
 import { holdsLetter, type Owed, type Placed, saveProgress } from "../../store/outbox.ts";
-import { backoff, failureOf, Halt, type Office, TRUST_MS } from "./office.ts";
+import { backoff, failureOf, Halt, isGone, type Office, TRUST_MS } from "./office.ts";
 import type { Errand, Pacer, Urgency } from "./pacer.ts";
 
 /** One platform's way out. */
@@ -124,6 +124,7 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
           return;
         } catch (error) {
           if (error instanceof Halt) throw error;
+          if (isGone(error)) return;
           const { kind } = failureOf(error);
           log.warn({ letter: id, reason: reasonOf(error) }, "A preview could not be removed");
           if (kind === "permanent" || kind === "moved") return;
