@@ -13,7 +13,7 @@ interface Platform {
 const PLATFORMS: Record<string, Platform> = { slack, discord, telegram };
 const TOKEN = 4;
 const PREVIEW_EVERY = 400;
-const ROUNDS = 3;
+const ROUNDS = 2;
 
 /** Each shape is an opening and a piece that is repeated. */
 const SHAPES: Record<string, [string, (n: number) => string]> = {
@@ -54,7 +54,7 @@ export function measureRendering(): RenderingResult[] {
         );
       };
       const large = cost(200_000, 1);
-      const small = cost(20_000, 5);
+      const small = cost(20_000, 3);
       return {
         platform: name,
         shape,

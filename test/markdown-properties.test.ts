@@ -155,7 +155,10 @@ function stream(markdown, sizes, fit, look = () => {}) {
 /** The characters that a reader sees, without list markers, addresses or spacing. */
 function visible(blocks) {
   const texts = [];
-  JSON.stringify(blocks, (key, value) => (key === "text" && texts.push(value), value));
+  JSON.stringify(blocks, (key, value) => {
+    if (key === "text") texts.push(value);
+    return value;
+  });
   return texts.join("").replace(/[\s\u200b]/g, "");
 }
 

@@ -129,6 +129,12 @@ describe("splitting", () => {
     });
   });
 
+  it("loses no row that has more entities than Telegram takes", () => {
+    const parts = split(parse(`|a|\n|-|\n|${"/b ".repeat(120)}|`), telegram.fit);
+    for (const part of parts) expect(telegram.render(part).entities.length).toBeLessThan(100);
+    expect(parts.map(plainText).join().match(/\/b/g)).toHaveLength(120);
+  });
+
   it("keeps to Telegram's hundred entities", () => {
     const counts = split(parse("**a** b ".repeat(250)), telegram.fit).map(
       (part) => telegram.render(part).entities.length,

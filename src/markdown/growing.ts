@@ -55,7 +55,7 @@ export function growingText(fit: Fit): GrowingText {
     });
     parts = parts.slice(0, settled).concat(fresh);
 
-    const last = cuts.findLastIndex((cut) => cut.reach + SETTLED_AFTER < tape.text.length);
+    const last = cuts.findIndex((cut) => cut.reach + SETTLED_AFTER >= tape.text.length) - 1;
     const place = cuts[last]?.to;
     if (place === undefined) return;
     const { source, overlap } = shorten(tail.source, tape, place);

@@ -3,9 +3,9 @@ import { runsOf, sameEmphasis, textOf } from "./spans.ts";
 
 /** How a platform's Markdown differs within a line. */
 export interface InlineDialect {
-  /** Matches the characters that need a backslash here but not in every dialect. Global. */
+  /** Matches each `<`, `&` or `|` that needs a backslash. Global. */
   special: RegExp;
-  /** Changes text so that it notifies nobody. */
+  /** Changes text with a `<` or `@` so that it notifies nobody. */
   defuse(text: string): string;
   /** Changes inline code so that it can be written. */
   inlineCode(text: string): string;
@@ -41,6 +41,10 @@ export function writeLines(spans: Span[], dialect: InlineDialect): string[] {
   let line: Span[] = [];
   const lines = [line];
   for (const span of spans) {
+    if (span.text && !span.text.includes("\n")) {
+      line.push(span);
+      continue;
+    }
     for (const [index, text] of span.text.split("\n").entries()) {
       if (index) {
         line = [];
@@ -59,6 +63,10 @@ export function writeLines(spans: Span[], dialect: InlineDialect): string[] {
 
 /** Writes spans on one line, as in a heading or a table's cell. */
 export function writeLine(spans: Span[], dialect: InlineDialect): string {
+  const [only] = spans;
+  if (spans.length === 1 && only && !only.code && !only.href && !marksOf(only)) {
+    return escaped(only.text, dialect, false).replaceAll("\n", " ");
+  }
   const runs = runsOf(spans, (a, b) => a.href === b.href);
   const written = runs.map((run, index) => {
     const { href } = run[0];
@@ -98,41 +106,48 @@ const percent = (character: string): string =>
 const marksOf = (span: Span): string =>
   (span.strike ? "~~" : "") + (span.bold ? "**" : "") + (span.italic ? "*" : "");
 
+interface Run {
+  marks: string;
+  text: string;
+}
+
 /** Styles are written side by side and never nested, which every dialect reads alike. */
 function emphasised(spans: Span[], dialect: InlineDialect, inLink: boolean): string {
+  const write = ({ text, code }: Span) =>
+    code ? inBackticks(dialect.inlineCode(text)) : escaped(text, dialect, inLink);
   const runs = runsOf(spans, sameEmphasis).map((run) => ({
     marks: marksOf(run[0]),
-    text: run
-      .map((span) =>
-        span.code ? code(dialect.inlineCode(span.text)) : escaped(span.text, dialect, inLink),
-      )
-      .join(""),
+    text: run.map(write).join(""),
   }));
-  return runs
-    .map(({ marks, text }, index) => {
-      const core = marks && text.trim();
-      if (!core) return text;
-      const before = text.slice(0, text.length - text.trimStart().length);
-      const after = text.slice(before.length + core.length);
-      const previous = runs[index - 1];
-      const next = runs[index + 1];
-      const gap = !before && previous?.marks && /\S$/.test(previous.text) ? SPACER : "";
-      const tightBefore = !before && previous && (gap || !/[\s!-/:-@[-`{-~]$/.test(previous.text));
-      const tightAfter =
-        !after && next && (next.marks ? /^\S/ : /^[^\s!-/:-@[-`{-~]/).test(next.text);
-      const open = tightBefore ? padded(marks, [...core.slice(0, 2)][0]) : marks;
-      const close = tightAfter ? padded(marks, [...core.slice(-2)].at(-1)) : marks;
-      return before + gap + open + core + [...close].reverse().join("") + after;
-    })
-    .join("");
+  return runs.map((run, index) => marked(run, runs[index - 1], runs[index + 1])).join("");
+}
+
+/** Anything but a space or ASCII punctuation, which is all that every dialect agrees on. */
+const WORDY = /[^\s!-/:-@[-`{-~]/;
+
+/** Puts the marks around a run, inside any spaces at its ends. */
+function marked({ marks, text }: Run, previous: Run | undefined, next: Run | undefined): string {
+  const core = marks && text.trim();
+  if (!core) return text;
+  const lead = text.slice(0, text.length - text.trimStart().length);
+  const trail = text.slice(lead.length + core.length);
+  const touches = (space: string, other: Run | undefined, at: number) =>
+    !space && other !== undefined && (other.marks ? /\S/ : WORDY).test(other.text.at(at) ?? "");
+
+  const tight = touches(lead, previous, -1);
+  const open = tight ? padded(marks, /^[\p{P}\p{S}]/u.test(core)) : marks;
+  const close = touches(trail, next, 0) ? padded(marks, /[\p{P}\p{S}]$/u.test(core)) : marks;
+  const gap = tight && previous?.marks ? SPACER : lead;
+  return gap + open + core + [...close].reverse().join("") + trail;
 }
 
 /** A mark with a letter outside it does not count if there is punctuation inside: `は**「重要」**`. */
-function padded(marks: string, inside = ""): string {
-  return marks.replace("~*", `~${SPACER}*`) + (/[\p{P}\p{S}]/u.test(inside) ? SPACER : "");
+function padded(marks: string, punctuationInside: boolean): string {
+  return marks.replace("~*", `~${SPACER}*`) + (punctuationInside ? SPACER : "");
 }
 
 function escaped(text: string, dialect: InlineDialect, inLink: boolean): string {
+  if (!/[`\\*_~[\]<&|@]/.test(text)) return text;
   const prose = (piece: string) => piece.replace(SPECIAL, "\\$&").replace(dialect.special, "\\$&");
   const safe = dialect.defuse(text);
   if (inLink) return prose(safe).replace(/[[\]]/g, "\\$&");
@@ -147,7 +162,7 @@ export function longestFence(text: string): number {
   return (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
 }
 
-function code(text: string): string {
+function inBackticks(text: string): string {
   const fence = "`".repeat(longestFence(text) + 1);
   const pad =
     /^`|`$/.test(text) || (text.startsWith(" ") && text.endsWith(" ") && text.trim()) ? " " : "";

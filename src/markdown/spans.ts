@@ -32,8 +32,9 @@ export function tidy(spans: Span[]): Span[] {
   return joined;
 }
 
-/** Writes the chosen links out as `text (address)`. */
+/** Writes the chosen links out as `text (address)`. If there are none, gives the same array. */
 export function spellOutLinks(spans: Span[], chosen: (href: string) => boolean): Span[] {
+  if (!spans.some(({ href }) => href !== undefined && chosen(href))) return spans;
   return runsOf(spans, (a, b) => a.href === b.href).flatMap((run) => {
     const { href } = run[0];
     if (href === undefined || !chosen(href)) return run;

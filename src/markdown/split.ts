@@ -1,5 +1,5 @@
 import type { Block, Fit } from "../protocol/index.ts";
-import { hasText } from "./plain.ts";
+import { hasText, plain, plainText } from "./plain.ts";
 import { BLOCK_END, INNER_END, type Tape, toTape } from "./tape.ts";
 
 /**
@@ -25,43 +25,25 @@ export interface Cut {
 export function cutTape(tape: Tape, start: number, fit: Fit): Cut[] {
   const cuts: Cut[] = [];
   for (let from = start; from < tape.text.length; ) {
-    const cut = nextCut(tape, from, fit);
-    if (hasText(cut.blocks)) cuts.push(cut);
-    from = cut.to;
+    const { blocks, to, reach, oversized } = nextCut(tape, from, fit);
+    for (const part of oversized ? withoutMarkup(blocks, fit) : [blocks]) {
+      if (hasText(part)) cuts.push({ blocks: part, to, reach });
+    }
+    from = to;
   }
   return cuts;
 }
 
-function nextCut(tape: Tape, from: number, fit: Fit): Cut {
+function nextCut(tape: Tape, from: number, fit: Fit): Cut & { oversized?: true } {
   const end = tape.text.length;
   const fits = (blocks: Block[]) => fit.measure(blocks) <= fit.limit;
-  const aim = fit.limit - (fit.limit >> 6);
-  let most = from;
   // No unit is larger than a code point, which is at most two of a string's.
-  let tooFar = from + 2 * fit.limit + 2;
-  let reach = from;
-
-  // Size is about proportional to length, so a few guesses usually do. After those, halve.
-  let guess = from + fit.limit;
-  for (let round = 1; tooFar - most > 1; round++) {
-    const place = Math.min(guess, end);
-    const blocks = tape.slice(from, place);
-    const size = fit.measure(blocks);
-    reach = Math.max(reach, place);
-    if (size > fit.limit) tooFar = place;
-    else if (place === end) return { blocks, to: end, reach };
-    else most = place;
-    if (tooFar - most <= (most - from) >> 5) break;
-    if (most === place && size >= aim - (fit.limit >> 6)) break;
-    guess = from + Math.floor(((place - from) * aim) / size);
-    if (round > 3 || !(guess > most && guess < tooFar)) guess = (most + tooFar) >> 1;
+  const beyond = from + 2 * fit.limit + 2;
+  if (end < beyond) {
+    const blocks = tape.slice(from, end);
+    if (fits(blocks)) return { blocks, to: end, reach: end };
   }
-
-  // The search stops a little short, and that little may be all that is left.
-  const near = most + ((most - from) >> 2) + 2;
-  reach = Math.max(reach, near);
-  if (end <= near && fits(tape.slice(from, end)))
-    return { blocks: tape.slice(from, end), to: end, reach };
+  let { most, reach } = farthestFit(tape, from, beyond, fit);
 
   // A shorter text can render longer, as when a table's layout changes, so each cut is measured.
   while (most > from) {
@@ -72,9 +54,44 @@ function nextCut(tape: Tape, from: number, fit: Fit): Cut {
     most = to - 1;
   }
 
-  // Not one character fits inside its markup, so it goes without.
-  const [text = ""] = tape.text.slice(from, from + 2);
-  return { blocks: [{ type: "paragraph", spans: [{ text }] }], to: from + text.length, reach };
+  const to = from + ((tape.text.codePointAt(from) ?? 0) > 0xffff ? 2 : 1);
+  return { blocks: tape.slice(from, to), to, reach, oversized: true };
+}
+
+/** For a character or a table's row that does not fit inside its markup. */
+function withoutMarkup(blocks: Block[], fit: Fit): Block[][] {
+  const bare = plain(blocks);
+  return plainText(bare).length > 2 ? split(bare, fit) : [bare];
+}
+
+/**
+ * Finds a place near the last that fits. Size is about proportional to length, so a few guesses
+ * usually do. They depend only on what was measured, so a text that grows is cut alike.
+ */
+function farthestFit(
+  tape: Tape,
+  from: number,
+  beyond: number,
+  fit: Fit,
+): { most: number; reach: number } {
+  const slack = fit.limit >> 6;
+  let most = from;
+  let tooFar = beyond;
+  let reach = from;
+  let guess = from + (fit.limit >> 3) + 1;
+  for (let round = 1; tooFar - most > Math.max(1, (most - from) >> 5); round++) {
+    const place = Math.min(guess, tape.text.length);
+    const size = fit.measure(tape.slice(from, place));
+    reach = Math.max(reach, place);
+    if (size > fit.limit) tooFar = place;
+    else {
+      most = place;
+      if (size >= fit.limit - 2 * slack || place === tape.text.length) break;
+    }
+    guess = from + Math.floor(((place - from) * (fit.limit - slack)) / size);
+    if (round > 4 || !(guess > most && guess < tooFar)) guess = (most + tooFar) >> 1;
+  }
+  return { most, reach };
 }
 
 /** Where to cut, best first. Each matches up to the last such place. */

@@ -1,5 +1,5 @@
 import type { Block, Fit, ListItem, Span } from "../protocol/index.ts";
-import { joinCells, spellOutLinks, textOf, tidy } from "./spans.ts";
+import { joinCells, spellOutLinks, tidy } from "./spans.ts";
 
 /** On a tape, these follow a top-level block, and an inner block, list item or table row. */
 export const BLOCK_END = "\u001d";
@@ -24,6 +24,7 @@ type Table = Extract<Block, { type: "table" }>;
 /** Lays out blocks. A link or table row that is too large for any message becomes text. */
 export function toTape(document: Block[], fit: Fit): Tape {
   let text = "";
+  let rewrites = 0;
 
   function record<T>(content: string, slice: Stretch<T>["slice"]): Stretch<T> {
     text += content;
@@ -37,6 +38,7 @@ export function toTape(document: Block[], fit: Fit): Tape {
 
   function spans(all: Span[]): Stretch<Span> {
     const fitting = spellOutLinks(all, (href) => href.length > fit.limit * 0.75);
+    if (fitting !== all) rewrites++;
     const run = sequence(fitting, (span) =>
       wrap(words(span.text), ([cut = ""]) => [{ ...span, text: cut }]),
     );
@@ -64,10 +66,17 @@ export function toTape(document: Block[], fit: Fit): Tape {
 
   function blocks(all: Block[], end: string): Stretch<Block> {
     return sequence(all, (each, index) => {
+      const before = rewrites;
       const stretch = block(each);
+      const intact = rewrites === before;
       // A heading belongs with what follows it, and an item's or quote's end has its own mark.
       if (end === BLOCK_END || index < all.length - 1) text += each.type === "heading" ? " " : end;
-      return stretch;
+      return {
+        from: stretch.from,
+        to: stretch.to,
+        slice: (from, to) =>
+          intact && from <= stretch.from && to >= stretch.to ? [each] : stretch.slice(from, to),
+      };
     });
   }
 
@@ -90,6 +99,7 @@ export function toTape(document: Block[], fit: Fit): Tape {
   function table(whole: Table): Stretch<Block> {
     const size = (rows: Span[][][]) => fit.measure([{ ...whole, rows }]);
     const asText = (row: Span[][]) => {
+      rewrites++;
       const stretch = block({ type: "paragraph", spans: joinCells(row) });
       text += INNER_END;
       return stretch;
@@ -97,11 +107,14 @@ export function toTape(document: Block[], fit: Fit): Tape {
     if (size([]) > fit.limit / 2) return sequence([whole.head, ...whole.rows], asText);
     if (!whole.rows.length) return record(INNER_END, () => [whole]);
 
+    const headWeight = weight(whole.head);
     const rows = sequence(whole.rows, (row, index) => {
-      if (size([row]) > fit.limit * 0.75)
+      // Markup and padding hardly make a row this much larger, so most need no measuring.
+      const small = (headWeight + weight(row)) * 10 < fit.limit;
+      if (!small && size([row]) > fit.limit * 0.75)
         return sequence(index ? [row] : [whole.head, row], asText);
       // A row is never cut: it goes where its end goes.
-      const filler = "-".repeat(Math.min(textOf(row.flat()).length, fit.limit >> 1));
+      const filler = "-".repeat(Math.min(weight(row), fit.limit >> 1));
       const end = text.length + filler.length;
       return record<Block>(filler + INNER_END, (_, to) =>
         to > end ? [{ ...whole, rows: [row] }] : [],
@@ -152,6 +165,16 @@ function wrap<Inner, Outer>(
       return cut.length ? build(cut) : [];
     },
   };
+}
+
+/** A row's text and addresses, with an allowance for the marks around each cell and span. */
+function weight(row: Span[][]): number {
+  let sum = 0;
+  for (const cell of row) {
+    sum += 1;
+    for (const { text, href = "" } of cell) sum += text.length + href.length + 1;
+  }
+  return sum;
 }
 
 function joinRows(pieces: Block[]): Block[] {

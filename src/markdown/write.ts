@@ -22,12 +22,14 @@ interface Line {
  */
 export function writeMarkdown(document: Block[], dialect: Dialect, open = false): string {
   function blocks(all: Block[], quoted: boolean, inItem = false): Line[] {
-    return all.flatMap((each, index) => {
+    const lines: Line[] = [];
+    for (const [index, each] of all.entries()) {
       const adapted = dialect.adapt(each);
-      const lines = block(adapted, quoted);
       const tight = inItem && all[index - 1]?.type === "paragraph" && interrupts(adapted);
-      return index && !tight ? [{ text: "" }, ...lines] : lines;
-    });
+      if (index && !tight) lines.push({ text: "" });
+      for (const line of block(adapted, quoted)) lines.push(line);
+    }
+    return lines;
   }
 
   function block(each: Block, quoted: boolean): Line[] {
@@ -74,6 +76,7 @@ export function writeMarkdown(document: Block[], dialect: Dialect, open = false)
     const box = entry.checked === undefined ? "" : dialect.boxes[entry.checked ? 1 : 0];
     const lines = blocks(entry.blocks, quoted, true);
     const flush = (line: Line | undefined) => line?.code && !dialect.nests;
+    // These would be read otherwise if they followed the marker on its line.
     const ownLine =
       flush(lines[0]) ||
       (entry.blocks[0]?.type !== "paragraph" && box) ||
