@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Block, Fit } from "../protocol/index.ts";
+import { hasText } from "./plain.ts";
 import { reopenAt } from "./reopen.ts";
-import { cutTape } from "./split.ts";
+import { type Cut, cutTape } from "./split.ts";
 import { type Tape, toTape } from "./tape.ts";
 import { parseFinished } from "./unfinished.ts";
 
@@ -30,6 +31,8 @@ interface Tail {
   earlier?: { tail: Tail; length: number };
 }
 
+const shows = (cut: Cut): boolean => hasText(cut.blocks);
+
 /** Splits a text as it streams in, at a cost that depends only on its last part or two. */
 export function growingText(fit: Fit): GrowingText {
   let tail: Tail = { source: "", settled: 0, overlap: "" };
@@ -49,7 +52,7 @@ export function growingText(fit: Fit): GrowingText {
 
     const { settled } = tail;
     const cuts = cutTape(tape, tail.overlap.length, fit);
-    const fresh = cuts.map(({ blocks }, index) => {
+    const fresh = cuts.filter(shows).map(({ blocks }, index) => {
       const before = parts[settled + index];
       return before && isDeepStrictEqual(before, blocks) ? before : blocks;
     });
@@ -62,7 +65,7 @@ export function growingText(fit: Fit): GrowingText {
     tail = {
       source,
       overlap,
-      settled: settled + last + 1,
+      settled: settled + cuts.slice(0, last + 1).filter(shows).length,
       earlier: { tail, length: source.length },
     };
   }

@@ -10,7 +10,9 @@ import { BLOCK_END, INNER_END, type Tape, toTape } from "./tape.ts";
 export function split(blocks: Block[], fit: Fit): Block[][] {
   if (!hasText(blocks)) return [];
   if (fit.measure(blocks) <= fit.limit) return [blocks];
-  return cutTape(toTape(blocks, fit), 0, fit).map((cut) => cut.blocks);
+  return cutTape(toTape(blocks, fit), 0, fit)
+    .map((cut) => cut.blocks)
+    .filter(hasText);
 }
 
 export interface Cut {
@@ -21,13 +23,13 @@ export interface Cut {
   reach: number;
 }
 
-/** The parts of a tape from one place on. */
+/** The parts of a tape from one place on, blank ones included. */
 export function cutTape(tape: Tape, start: number, fit: Fit): Cut[] {
   const cuts: Cut[] = [];
   for (let from = start; from < tape.text.length; ) {
     const { blocks, to, reach, oversized } = nextCut(tape, from, fit);
     for (const part of oversized ? withoutMarkup(blocks, fit) : [blocks]) {
-      if (hasText(part)) cuts.push({ blocks: part, to, reach });
+      cuts.push({ blocks: part, to, reach });
     }
     from = to;
   }
