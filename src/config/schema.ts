@@ -1,11 +1,9 @@
 import { z } from "zod";
 import { roleSchema } from "../protocol/index.ts";
-
-const name = z.string().regex(/^[\w-]{1,48}$/, "use up to 48 letters, digits, _ and -");
-const count = z.number().int().positive();
-const amount = z.number().positive();
-
-const identity = z.string().regex(/^[a-z][\w-]*:\S+$/, 'write it as "platform:id"');
+import { handoffKeys } from "./handoff-keys.ts";
+import { memoryKeys } from "./memory-keys.ts";
+import { scheduleKeys } from "./schedule-keys.ts";
+import { amount, count, identity, name, timezone } from "./values.ts";
 
 const price = z
   .strictObject({ input: z.number(), output: z.number(), cached: z.number().optional() })
@@ -89,7 +87,10 @@ const limits = z.strictObject({
   approvalHours: amount.default(24),
   deliveryHours: amount.default(24).describe("How long a reply is owed"),
   promptTokens: count.default(24_000),
-  resultCharacters: count.default(8000).describe("Of a tool result, shown to the model at once"),
+  resultCharacters: count
+    .min(500)
+    .default(8000)
+    .describe("Of a tool result, shown to the model at once"),
   messageCharacters: count.default(100_000),
   attachmentBytes: count.default(20 * 1024 * 1024),
   attachments: count.default(10).describe("In one message"),
@@ -103,7 +104,7 @@ const limits = z.strictObject({
 
 /** What `partyline.yaml` may hold. */
 export const fileSchema = z.strictObject({
-  timezone: z.string().refine(isTimeZone, 'use a name such as "Europe/Berlin"').default("UTC"),
+  timezone: timezone.default("UTC"),
   models: z.record(z.string(), model).default({}).describe("`default` is filled from OPENAI_*"),
   embeddingModel: z.string().optional().describe("Turns on recall by meaning"),
   transcriptionModel: z.string().default("whisper-1"),
@@ -114,6 +115,9 @@ export const fileSchema = z.strictObject({
   mcp: z.record(name, mcpServer).default({}),
   tools: z.record(z.string(), toolRules).default({}).describe("Overrides, by tool or MCP server"),
   flows: z.record(name, flow).default({}),
+  ...memoryKeys,
+  ...handoffKeys,
+  ...scheduleKeys,
   budgets: budgets.prefault({}),
   limits: limits.prefault({}),
 });
@@ -160,11 +164,3 @@ export type ConfigInput = z.input<typeof configSchema>;
 export type AgentConfig = z.output<typeof agent>;
 export type Flow = z.output<typeof flow>;
 export type Limits = Config["limits"];
-
-function isTimeZone(timeZone: string): boolean {
-  try {
-    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
-  } catch {
-    return false;
-  }
-}

@@ -45,10 +45,14 @@ export async function openNetwork(): Promise<Network & { close(): void }> {
     return new Promise<NetworkResponse>((resolve, reject) => {
       const transport = url.startsWith("https:") ? https : http;
       const request = transport.request(url, { method, headers, agent: agentFor(url) });
-      request.on("response", (response) => resolve(new NodeResponse(url, response)));
+      let open: { destroy(error: Error): void } = request;
+      request.on("response", (response) => {
+        open = response;
+        resolve(new NodeResponse(url, response));
+      });
       request.on("error", reject);
       if (signal) {
-        const abort = () => request.destroy(signal.reason);
+        const abort = () => open.destroy(signal.reason);
         signal.addEventListener("abort", abort);
         request.on("close", () => signal.removeEventListener("abort", abort));
       }

@@ -1,8 +1,8 @@
 import type { RequestListener } from "node:http";
 import type { Readable } from "node:stream";
 import type { Block, Fit } from "./document.ts";
-import type { Attachment, Inbound, Remark } from "./inbound.ts";
-import type { Address, Author } from "./message.ts";
+import type { Attachment, Inbound } from "./inbound.ts";
+import type { Address, Author, Remark } from "./message.ts";
 
 /**
  * Translates between one platform and the protocol. It never retries, waits out a rate limit,

@@ -39,6 +39,7 @@ export const snapshotSchema = z.object({
   at: z.number().describe("The time that the model was told"),
   timezone: z.string(),
   tokens: z.number().describe("The budget that the prompt was cut to"),
+  closing: z.boolean().optional().describe("The model was told that this step is its last"),
   instructions: z.string(),
   tools: z.string(),
   background: z.string().optional().describe("The summary and facts, ahead of the messages"),
@@ -78,6 +79,7 @@ export const eventBodySchema = z.discriminatedUnion("type", [
   event("agent.tool.started", { ...call, effect: z.enum(["read", "write"]), input: z.unknown() }),
   event("agent.tool.progress", { ...call, text: z.string() }),
   event("agent.tool.finished", { ...call, result: resultSchema, ms: z.number() }),
+  event("agent.file.sent", { blob: z.string(), name: z.string(), mime: z.string() }),
   event("agent.flow.moved", { flow: z.string(), state: z.string() }),
   event("agent.memory.updated", {
     change: z.enum(["remembered", "forgotten", "summarised", "reset", "erased"]),

@@ -1,4 +1,4 @@
-import type { Address, Author } from "./message.ts";
+import type { Address, Author, Remark } from "./message.ts";
 
 /** A file that the platform holds. `ref` means something only to the adapter's `download`. */
 export interface Attachment {
@@ -6,13 +6,6 @@ export interface Attachment {
   name: string;
   mime?: string;
   size?: number;
-}
-
-/** Something said before the bot was called. Text is plain Markdown, with names for mentions. */
-export interface Remark {
-  id: string;
-  author: Author;
-  text: string;
 }
 
 interface Act {

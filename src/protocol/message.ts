@@ -44,6 +44,10 @@ export const metaSchema = z.looseObject({
 });
 export type Meta = z.infer<typeof metaSchema>;
 
+/** Something said earlier, by anyone. */
+export const remarkSchema = z.object({ id: z.string(), author: authorSchema, text: z.string() });
+export type Remark = z.infer<typeof remarkSchema>;
+
 /** The one message that every entry speaks. Text is Markdown. */
 export const messageSchema = z.object({
   id: z.string(),
@@ -51,6 +55,7 @@ export const messageSchema = z.object({
   content: z.union([z.string(), z.array(partSchema)]),
   author: authorSchema.optional().describe("Absent when an agent or the hub itself speaks"),
   address: addressSchema.optional(),
+  quoted: remarkSchema.optional().describe("The message that it replies to"),
   agent: z.string().optional().describe("The agent that wrote it"),
   calls: z.array(toolCallSchema).optional(),
   meta: metaSchema.optional(),

@@ -9,6 +9,17 @@ export const usageSchema = z.object({
 });
 export type Usage = z.infer<typeof usageSchema>;
 
+export const NO_USAGE: Usage = { input: 0, cached: 0, output: 0, cost: 0 };
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    input: a.input + b.input,
+    cached: a.cached + b.cached,
+    output: a.output + b.output,
+    cost: a.cost + b.cost,
+  };
+}
+
 /** What a provider wants back in later requests, such as reasoning items. Never shown to people. */
 export const vendorSchema = z.object({ provider: z.string(), data: z.unknown() });
 export type Vendor = z.infer<typeof vendorSchema>;

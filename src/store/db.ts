@@ -1,4 +1,4 @@
-import type { Delta } from "../protocol/index.ts";
+import { type Delta, HubError } from "../protocol/index.ts";
 
 export type Param = string | number | Buffer | null | undefined;
 
@@ -46,4 +46,11 @@ export interface Db extends Queries {
   /** Gives the function that ends the subscription. */
   listen(listener: (notice: Notice) => void): () => void;
   close(): Promise<void>;
+}
+
+/** The disk or the database server is at fault, not the work, which can be tried again. */
+export class StoreUnavailable extends HubError {
+  constructor(cause: string) {
+    super("store_unavailable", `The store is unavailable: ${cause}`);
+  }
 }

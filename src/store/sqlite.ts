@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { type Clock, HubError } from "../protocol/index.ts";
-import type { Db, Notice, Param, Queries, Tx } from "./db.ts";
+import { type Db, type Notice, type Param, type Queries, StoreUnavailable, type Tx } from "./db.ts";
 import { newId } from "./ids.ts";
 import { migrate } from "./migrate.ts";
 
@@ -52,6 +52,12 @@ function lockFolder(folder: string) {
   }
 }
 
+function classify(error: unknown) {
+  const outage =
+    error instanceof Database.SqliteError && /FULL|IOERR|BUSY|CANTOPEN|READONLY/.test(error.code);
+  return outage ? new StoreUnavailable(error.message) : error;
+}
+
 function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
   // biome-ignore lint/suspicious/noExplicitAny: each query names the type of its own rows
   const statements = new Map<string, Database.Statement<Param[], any>>();
@@ -80,9 +86,9 @@ function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
   }
 
   function transact<T>(work: (tx: Tx) => Promise<T>) {
-    return new Promise<T>((resolve, fail) => {
+    return new Promise<T>((resolve, reject) => {
       queue.push({
-        fail,
+        fail: (error) => reject(classify(error)),
         async work() {
           const tasks: (() => void)[] = [];
           const value = await work({

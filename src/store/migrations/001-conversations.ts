@@ -17,9 +17,13 @@ export const conversations: Migration = ({ serial, bytes, clustered }) => `
     platform TEXT NOT NULL,
     account TEXT NOT NULL,
     platform_id TEXT NOT NULL,
+    former_id TEXT, -- before a Telegram group became a supergroup
     name TEXT,
     dm_with TEXT, -- the identity on the other end of a DM
     agent TEXT, -- chosen with /agent
+    admitted INTEGER NOT NULL DEFAULT 0, -- everyone in it may speak
+    bot_turns INTEGER NOT NULL DEFAULT 0, -- messages from bots in a row
+    bot_turn_at BIGINT NOT NULL DEFAULT 0,
     UNIQUE (platform, account, platform_id)
   );
 
@@ -29,12 +33,12 @@ export const conversations: Migration = ({ serial, bytes, clustered }) => `
     thread TEXT NOT NULL, -- empty for the main line
     private_thread INTEGER NOT NULL,
     first_agent TEXT NOT NULL,
-    agent TEXT NOT NULL,
+    agent TEXT, -- set where it differs from the channel's
     token TEXT, -- the API token that made it
     version BIGINT NOT NULL DEFAULT 0, -- the last event's number
     window_from BIGINT NOT NULL DEFAULT 1, -- prompts read the log from here
     summary TEXT, -- of what came before the window
-    flow_state TEXT,
+    flows TEXT, -- each flow's state
     run TEXT, -- the run in progress
     owner TEXT, -- the node that holds that run
     created_at BIGINT NOT NULL,
@@ -61,11 +65,13 @@ export const conversations: Migration = ({ serial, bytes, clustered }) => `
     state TEXT NOT NULL, -- waiting, taken, handled or ignored
     reason TEXT, -- why it was ignored
     item TEXT, -- only while waiting
+    quotes TEXT, -- the key of a message whose text this one holds a copy of
     seq BIGINT, -- its place in the log, once taken
     at BIGINT NOT NULL,
     due_at BIGINT NOT NULL
   );
   CREATE INDEX inbox_waiting ON inbox (conversation, position) WHERE state = 'waiting';
+  CREATE INDEX inbox_quotes ON inbox (quotes) WHERE quotes IS NOT NULL;
   CREATE INDEX inbox_ignored ON inbox (position) WHERE state = 'ignored';
 
   CREATE TABLE runs (

@@ -1,0 +1,118 @@
+import {
+  type Event,
+  estimateTokens,
+  type PromptMessage,
+  type PromptPart,
+  type ToolSpec,
+} from "../protocol/index.ts";
+import type { RunContext, Setting } from "./context.ts";
+import { type Exchange, exchangesOf, headOf, type Line, tokensOf } from "./exchanges.ts";
+import { localTime } from "./time.ts";
+
+/** Summaries keep the window near 20 messages. This holds when they fall behind. */
+const MOST_MESSAGES = 40;
+/** An image stays in view for its own exchange and the next, for a follow-up question. */
+const IMAGE_EXCHANGES = 2;
+const SHORTENED = "\n[Shortened to fit the prompt.]";
+const CLOSING = "\n\n[This is your last step. Call no tool: answer with what you have.]";
+
+/**
+ * The instructions, the background, as many recent whole exchanges as fit, and the time. What
+ * changes most comes last, so that providers can cache the rest. The same log and setting always
+ * give the same prompt.
+ */
+export async function buildPrompt(
+  log: readonly Event[],
+  setting: Setting,
+  image: RunContext["image"],
+): Promise<{ messages: PromptMessage[]; from: number; tokens: number }> {
+  const { instructions, background = "", aside = "" } = setting;
+  const fixed = estimateTokens(instructions + background + aside) + toolTokens(setting.tools);
+  const exchanges = select(exchangesOf(log), setting.tokens - fixed);
+  const lines = exchanges.flatMap((exchange, index) => {
+    const inView = index >= exchanges.length - IMAGE_EXCHANGES;
+    if (!inView) for (const line of exchange.lines) line.images = undefined;
+    return exchange.lines;
+  });
+  const tokens = fixed + tokensOf(lines);
+
+  // The time joins the last question: many chat templates refuse a system message there.
+  const now = `[Now: ${localTime(setting.at, setting.timezone)}, ${setting.timezone}]`;
+  const question = lines.findLast((line) => line.role === "user");
+  if (question) question.content += `\n\n${aside && `${aside}\n\n`}${now}`;
+  const last = lines.at(-1);
+  if (last && setting.closing) last.content += CLOSING;
+  if (background) lines.unshift({ role: "user", content: background });
+
+  const messages: PromptMessage[] = [{ role: "system", content: instructions }];
+  for (const line of joinNeighbours(lines)) {
+    messages.push(line.images?.length ? await withImages(line, image) : line);
+  }
+  return { messages, from: exchanges[0]?.from ?? 0, tokens };
+}
+
+const toolCosts = new WeakMap<ToolSpec["parameters"], number>();
+
+function toolTokens(tools: ToolSpec[]): number {
+  let tokens = 0;
+  for (const { description, parameters } of tools) {
+    const cost = toolCosts.get(parameters) ?? estimateTokens(JSON.stringify(parameters));
+    toolCosts.set(parameters, cost);
+    tokens += cost + estimateTokens(description);
+  }
+  return tokens;
+}
+
+/** The current exchange, shortened if it must be, and as many before it as there is room for. */
+function select(exchanges: Exchange[], room: number): Exchange[] {
+  let first = exchanges.length;
+  let messages = 0;
+  for (const { lines } of exchanges.toReversed()) {
+    const current = first === exchanges.length;
+    if (current) shorten(lines, room);
+    room -= tokensOf(lines);
+    messages += lines.filter((line) => line.role !== "tool").length;
+    if (!current && (room < 0 || messages > MOST_MESSAGES)) break;
+    first--;
+  }
+  return exchanges.slice(first);
+}
+
+/** Cuts the longest texts to an equal share of the room, so that short ones stay whole. */
+function shorten(lines: Line[], room: number): void {
+  const excess = tokensOf(lines) - room;
+  if (excess <= 0) return;
+  const sized = lines.map((line) => ({ line, tokens: estimateTokens(line.content) }));
+  let left = sized.reduce((sum, { tokens }) => sum + tokens, 0) - excess;
+  for (const [index, { line, tokens }] of sized.sort((a, b) => a.tokens - b.tokens).entries()) {
+    const share = Math.max(200, left / (sized.length - index));
+    if (tokens > share) {
+      const length = Math.floor((line.content.length * share) / tokens) - SHORTENED.length;
+      line.content = headOf(line.content, length) + SHORTENED;
+    }
+    left -= Math.min(tokens, share);
+  }
+}
+
+/** Some chat templates insist that the two sides take turns. */
+function joinNeighbours(lines: Line[]): Line[] {
+  const joined: Line[] = [];
+  for (const line of lines) {
+    const previous = joined.at(-1);
+    if (previous?.role === "user" && line.role === "user") {
+      previous.content += `\n\n${line.content}`;
+      if (line.images) previous.images = [...(previous.images ?? []), ...line.images];
+    } else joined.push(line);
+  }
+  return joined;
+}
+
+async function withImages(line: Line, load: RunContext["image"]): Promise<PromptMessage> {
+  const content: PromptPart[] = [];
+  for (const { blob, mime } of line.images ?? []) {
+    const bytes = await load(blob);
+    if (bytes)
+      content.push({ type: "image", url: `data:${mime};base64,${bytes.toString("base64")}` });
+  }
+  return { role: "user", content: [...content, { type: "text", text: line.content }] };
+}

@@ -1,0 +1,134 @@
+import { hash } from "node:crypto";
+import { z } from "zod";
+import { parseCommand, runCommand } from "../hub/commands.ts";
+import { enqueue } from "../hub/queue.ts";
+import {
+  type Attachment,
+  HubError,
+  identityOf,
+  type Message,
+  metaSchema,
+} from "../protocol/index.ts";
+import { putBlob } from "../store/blobs.ts";
+import type { Conversation } from "../store/conversations.ts";
+import type { Tx } from "../store/db.ts";
+import { meet } from "../store/identities.ts";
+import { newId } from "../store/ids.ts";
+import { arrive, hasArrived } from "../store/inbox.ts";
+import { apiAddress, CONVERSATION, conversationOf } from "./conversations.ts";
+import { type Call, route } from "./route.ts";
+
+const META_CHARACTERS = 16_000;
+
+const partSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({
+    type: z.enum(["image", "file"]),
+    data: z.base64(),
+    name: z.string().max(200).default("file"),
+    mime: z.string().max(100).optional(),
+  }),
+]);
+
+export const newMessageSchema = z.object({
+  content: z.union(
+    [z.string(), z.array(partSchema).max(100)],
+    "send text, or a list of text, image and file parts",
+  ),
+  role: z.enum(["user", "assistant"]).default("user").describe("An assistant's starts no run"),
+  meta: metaSchema.optional(),
+});
+
+type Posting = Call<z.output<typeof newMessageSchema>>;
+
+export const messageRoute = route({
+  method: "POST",
+  path: `${CONVERSATION}/messages`,
+  summary: "Send a message. Idempotency-Key is honoured",
+  access: "any token",
+  body: newMessageSchema,
+  answer: z.object({
+    id: z.string(),
+    reply: z
+      .string()
+      .optional()
+      .describe("The answer to a command such as /status, which starts no run"),
+  }),
+  status: 202,
+  async handle(call) {
+    const conversation = await conversationOf(call);
+    if (conversation.token !== call.token.id) {
+      throw new HubError("conflict", "Only the token that began a conversation can write in it.");
+    }
+    const given = call.http.req.header("idempotency-key");
+    const id = given
+      ? `msg_${hash("sha256", `${conversation.id} ${given}`).slice(0, 28)}`
+      : newId("msg", call.hub.clock.now());
+    return call.hub.db.transact(async (tx) =>
+      given && (await hasArrived(tx, id))
+        ? { id }
+        : { id, reply: await post(tx, call, conversation, id) },
+    );
+  },
+});
+
+async function post(tx: Tx, { hub, token, body }: Posting, conversation: Conversation, id: string) {
+  const { redact } = hub.redactor;
+  const parts =
+    typeof body.content === "string"
+      ? [{ type: "text", text: body.content } as const]
+      : body.content;
+  const text = redact(
+    parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n"),
+  );
+  const files = parts.flatMap((part) => (part.type === "text" ? [] : part));
+  if (!text.trim() && files.length === 0)
+    throw new HubError("invalid_request", "content: it is empty");
+  if (files.length > 0 && body.role !== "user")
+    throw new HubError("invalid_request", "content: only a user sends files");
+  const meta = JSON.stringify(body.meta);
+  if (meta && meta.length > META_CHARACTERS)
+    throw new HubError("too_large", `meta is over ${META_CHARACTERS} characters.`);
+
+  const speaker = conversation.platformId;
+  const author = { platform: "api", id: speaker, name: speaker.split("/")[1] ?? token.name };
+  const address = apiAddress(speaker, conversation.id);
+  const entry = { key: id, conversation: conversation.id, identity: identityOf(author) };
+  const { messagesPerMinute } = hub.config.budgets;
+  if (((await meet(tx, author))?.sent ?? 0) > messagesPerMinute && token.role !== "admin") {
+    throw new HubError("rate_limited", `That is over ${messagesPerMinute} messages a minute.`);
+  }
+
+  const command = body.role === "user" && parseCommand(hub, text);
+  if (command) {
+    await arrive(tx, entry, { state: "handled" });
+    const place = { address, channel: conversation.channel, conversation: conversation.id };
+    return runCommand(tx, hub, command, { ...place, author, role: token.role });
+  }
+
+  const attachments: Attachment[] = [];
+  for (const { data, name, mime } of files) {
+    const blob = { ...entry, id: newId("upload", tx.now), bytes: Buffer.from(data, "base64") };
+    await putBlob(tx, blob);
+    attachments.push({ ref: blob.id, name, mime, size: blob.bytes.length });
+  }
+  const message: Message = {
+    id,
+    role: body.role,
+    content: text,
+    author,
+    address,
+    meta: meta && JSON.parse(redact(meta)),
+  };
+  const request = { requester: author, address, tools: body.meta?.tools };
+  const refusal = await enqueue(
+    tx,
+    hub,
+    entry,
+    body.role === "user"
+      ? { kind: "turn", message, request, attachments }
+      : { kind: "note", message },
+  );
+  if (refusal) throw new HubError(refusal.code, refusal.message);
+  return undefined;
+}

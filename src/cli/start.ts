@@ -1,0 +1,31 @@
+import { loadConfig } from "../config/load.ts";
+import { whatToSet } from "../model/index.ts";
+import { createHub } from "../start/hub.ts";
+import { tokenFile } from "../start/token.ts";
+
+/** Runs the hub until it is told to stop. */
+export async function start(): Promise<void> {
+  const config = await loadConfig({ env: process.env, cwd: process.cwd() });
+  const hub = await createHub({ config });
+  for (const signal of ["SIGINT", "SIGTERM"]) {
+    // A tool may have left a timer or a socket open, so the process does not wait to end by itself.
+    process.once(signal, () => hub.stop().then(() => process.exit()));
+  }
+
+  const platforms = hub.health().map(({ platform }) => platform);
+  const missing = new Set(
+    Object.values(config.agents).map(({ model }) => whatToSet(config, model)),
+  );
+  const lines = [
+    `Partyline is listening on ${hub.url}`,
+    `Open the console, once, with ${await hub.signInLink()}`,
+    !config.token && `The API token is in ${tokenFile(config)}`,
+    hub.webhookUrl && `Webhooks are taken on ${hub.webhookUrl}`,
+    platforms.length > 0
+      ? `Platforms: ${platforms.join(", ")}`
+      : "No platform is on. Set SLACK_BOT_TOKEN, DISCORD_BOT_TOKEN or TELEGRAM_BOT_TOKEN, or talk here with: npm run chat",
+    ...missing,
+    hub.adminCode && `To become admin, send the bot this code in a DM: ${hub.adminCode}`,
+  ];
+  console.log(lines.filter(Boolean).join("\n"));
+}

@@ -1,0 +1,262 @@
+import { headOf } from "../agent/exchanges.ts";
+import { inputOf, isSameCall } from "../agent/guards.ts";
+import { saidIn } from "../agent/progress.ts";
+import { localTime } from "../agent/time.ts";
+import {
+  type Author,
+  HubError,
+  identityOf,
+  type Result,
+  type Role,
+  type ToolCall,
+} from "../protocol/index.ts";
+import {
+  type Approval,
+  type Decision,
+  getApproval,
+  insertApproval,
+  pendingApprovals,
+  settleApproval,
+} from "../store/approvals.ts";
+import { audit } from "../store/audit.ts";
+import { isPresent } from "../store/channels.ts";
+import { StoreUnavailable, type Tx } from "../store/db.ts";
+import { append } from "../store/events.ts";
+import { getIdentity } from "../store/identities.ts";
+import { newId } from "../store/ids.ts";
+import { arrive } from "../store/inbox.ts";
+import type { Approvers } from "../tools/define.ts";
+import { admins, dmOf } from "./access.ts";
+import { commit } from "./commit.ts";
+import type { Letter } from "./delivery/index.ts";
+import type { Feature, Run, Services } from "./hub.ts";
+import { fenced, literal } from "./markup.ts";
+
+const MOST_PENDING = 20;
+const HERE = "here";
+
+/** Why the agent is making its calls: in its own words if it gave any, or else the requester's. */
+export function whyOf({ log, id }: Run): string {
+  const why = saidIn(log, id, "assistant").at(-1) ?? saidIn(log, id, "user").at(-1) ?? "";
+  return headOf(why, 300);
+}
+
+/** Stores a call for someone to decide on. Its cards go out when the run has said its part. */
+export async function requestApproval(
+  tx: Tx,
+  services: Services,
+  run: Run,
+  { call, approvers: rule, note = "" }: { call: ToolCall; approvers: Approvers; note?: string },
+): Promise<Result> {
+  const conversation = run.conversation.id;
+  const pending = await pendingApprovals(tx, conversation);
+  if (pending.some(({ action }) => isSameCall(call, { ...action, name: action.tool }))) {
+    throw new HubError("already_pending", "This same call is waiting for approval. Say so.");
+  }
+  if (pending.length >= MOST_PENDING) {
+    throw new HubError("too_many_pending", `${MOST_PENDING} calls already wait for approval here.`);
+  }
+  const { request } = run;
+  const named = rule === "requester" ? [identityOf(request.requester)] : rule;
+  const approvers = Array.isArray(named) ? named : "admin";
+  const id = newId("apr", tx.now);
+  const why = note + whyOf(run);
+  const expiresAt = tx.now + services.config.limits.approvalHours * 3_600_000;
+  const cards = await placesFor(tx, services, run, approvers);
+  const action = { run: run.id, tool: call.name, arguments: call.arguments, why, request };
+  await insertApproval(tx, {
+    id,
+    conversation,
+    state: "pending",
+    expiresAt,
+    action: { ...action, approvers, cards },
+  });
+  await commit(tx, run, {
+    type: "agent.approval.requested",
+    approval: id,
+    call: call.id,
+    tool: call.name,
+    input: inputOf(call),
+    why,
+    expiresAt,
+  });
+  await audit(tx, {
+    action: "approval.requested",
+    actor: `agent:${run.agent}`,
+    subject: identityOf(request.requester),
+    conversation,
+    run: run.id,
+    why,
+    detail: { approval: id, tool: call.name, input: inputOf(call) },
+  });
+  return { status: "pending", output: "This call waits for approval and has not run." };
+}
+
+/** The conversation itself, and the approvers' DMs unless one of them is known to see it. */
+async function placesFor(
+  tx: Tx,
+  services: Services,
+  run: Run,
+  rule: Approval["action"]["approvers"],
+) {
+  const { requester, address } = run.request;
+  const all = rule === "admin" ? await admins(tx, services.config) : rule;
+  if (rule === "admin" ? run.role === "admin" : rule.includes(identityOf(requester))) return [HERE];
+  const dms = all.filter((identity) => services.adapters.has(dmOf(identity).platform));
+  if (address.dm) return dms;
+  for (const identity of address.privateThread ? [] : all) {
+    if (await isPresent(tx, run.conversation.channel, identity)) return [HERE];
+  }
+  return [HERE, ...dms];
+}
+
+function cardOf({ id, conversation, action }: Approval, place: string, foot: string): Letter {
+  const { requester, address } = action.request;
+  // Characters that hide or reorder text are spelled out, so that what is read is what runs.
+  const input = JSON.stringify(inputOf(action), null, 2).replace(/\p{Cf}/gu, (char) =>
+    char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
+  const text = [
+    `**${literal(action.tool)}** needs approval.`,
+    fenced(input, "json"),
+    `Asked by ${literal(`${requester.name} (${identityOf(requester)})`)}\nWhy: ${literal(action.why)}`,
+    foot,
+  ].join("\n\n");
+  return { id: `${id} ${place}`, conversation, to: place === HERE ? address : dmOf(place), text };
+}
+
+async function postCards(tx: Tx, { delivery, config }: Services, approval: Approval) {
+  const { id, conversation, expiresAt, action } = approval;
+  const foot = `Expires ${localTime(expiresAt, config.timezone).slice(0, 16)} (${config.timezone}).`;
+  for (const place of action.cards) {
+    await delivery.post(tx, {
+      ...cardOf(approval, place, foot),
+      buttons: [
+        { label: "Approve", value: `approve ${id}`, style: "primary" },
+        { label: "Deny", value: `deny ${id}`, style: "danger" },
+      ],
+    });
+  }
+  const elsewhere = action.cards.some((place) => place !== HERE);
+  if (!elsewhere && action.cards.length > 0) return;
+  const text = elsewhere
+    ? `I have sent this request for ${literal(action.tool)}, with its details and your name, to those who can approve it. I will carry on here once they decide.`
+    : `${literal(action.tool)} needs approval, and no approver can be reached in chat. An admin can decide in the console or through the API.`;
+  await delivery.post(tx, { conversation, to: action.request.address, text });
+}
+
+interface Verdict {
+  id: string;
+  decision: Decision;
+  /** Absent when it expires. */
+  by?: Author & { role: Role | undefined };
+  reason?: string;
+}
+
+/** Decides an approval, once. The outcome goes through the inbox and starts a child run. */
+export async function decide(tx: Tx, services: Services, verdict: Verdict): Promise<Approval> {
+  const { id, decision, reason } = verdict;
+  const approval = await getApproval(tx, id);
+  if (!approval) throw new HubError("not_found", "There is no such approval.");
+  if (verdict.by && !(await mayDecide(tx, approval, verdict.by))) {
+    throw new HubError("forbidden", "You are not one of those who can decide this.");
+  }
+  const by = verdict.by && {
+    platform: verdict.by.platform,
+    id: verdict.by.id,
+    name: verdict.by.name,
+  };
+  if (
+    by &&
+    (approval.state === "expire" || (approval.state === "pending" && tx.now >= approval.expiresAt))
+  ) {
+    throw new HubError("expired", "This request has expired.");
+  }
+  const actor = by ? identityOf(by) : "hub";
+  if (!(await settleApproval(tx, id, decision, actor))) {
+    throw new HubError("already_decided", "This has been decided already.");
+  }
+
+  const { conversation, action } = approval;
+  const subject = identityOf(action.request.requester);
+  await append(tx, conversation, [
+    { type: "agent.approval.decided", approval: id, decision, by, reason },
+  ]);
+  await audit(tx, {
+    action: "approval.decided",
+    actor,
+    subject,
+    conversation,
+    run: action.run,
+    why: reason ?? action.why,
+    detail: { approval: id, tool: action.tool, decision },
+  });
+  const verb = { approve: "Approved", deny: "Denied", expire: "Expired" }[decision];
+  const outcome = `${verb}${by ? ` by ${by.name}` : " with no decision"}${reason ? `: ${reason}` : ""}`;
+  for (const place of action.cards) {
+    const card = cardOf(approval, place, `**${literal(outcome)}**`);
+    await services.delivery.post(tx, { ...card, id: undefined, replaces: card.id });
+  }
+  if (decision === "expire") {
+    const text = `Nobody approved ${literal(action.tool)} in time, so it did not run.`;
+    await services.delivery.post(tx, { conversation, to: action.request.address, text });
+  }
+  const content = `[The pending call of ${action.tool}: ${outcome}.${decision === "approve" ? "" : " It did not run."}]`;
+  const message = { id, role: "user", content } as const;
+  const call =
+    decision === "approve" ? { id, name: action.tool, arguments: action.arguments } : undefined;
+  const request = { ...action.request, parent: action.run, approved: call?.id };
+  await arrive(
+    tx,
+    { key: id, conversation, identity: subject },
+    // An expiry costs no model call.
+    {
+      state: "waiting",
+      item: by ? { kind: "turn", message, request, call } : { kind: "note", message },
+    },
+  );
+  return { ...approval, state: decision };
+}
+
+/** An admin's token stands in for anyone, so that a request is never left without a decider. */
+async function mayDecide(tx: Tx, { action }: Approval, by: NonNullable<Verdict["by"]>) {
+  if (by.role === "admin" && (action.approvers === "admin" || by.platform === "api")) return true;
+  if (action.approvers === "admin" || !action.approvers.includes(identityOf(by))) return false;
+  const known = await getIdentity(tx, identityOf(by));
+  return known?.role !== "blocked" && known?.standing !== "anonymous";
+}
+
+export function approvals(services: Services): Feature {
+  const { db, clock } = services;
+  return {
+    async click(tx, { value, author }, role) {
+      const [decision, id = ""] = value.split(" ");
+      if (decision !== "approve" && decision !== "deny") return undefined;
+      try {
+        await decide(tx, services, { id, decision, by: { ...author, role } });
+        return "";
+      } catch (error) {
+        if (!(error instanceof HubError) || error instanceof StoreUnavailable) throw error;
+        return error.message;
+      }
+    },
+
+    async finishing(tx, run) {
+      if (
+        !run.log.some((it) => it.type === "agent.tool.finished" && it.result.status === "pending")
+      )
+        return;
+      for (const approval of await pendingApprovals(tx, run.conversation.id)) {
+        if (approval.action.run === run.id) await postCards(tx, services, approval);
+      }
+    },
+
+    async tick() {
+      for (const { id, expiresAt } of await pendingApprovals(db)) {
+        if (expiresAt > clock.now()) return expiresAt;
+        await db.transact((tx) => decide(tx, services, { id, decision: "expire" }));
+      }
+      return undefined;
+    },
+  };
+}

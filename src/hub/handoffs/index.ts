@@ -1,0 +1,5 @@
+import type { Feature, Services } from "../hub.ts";
+
+export function handoffs(_services: Services): Feature {
+  return {};
+}

@@ -1,0 +1,50 @@
+import type { Address, Message } from "../protocol/index.ts";
+import { dropBlob } from "../store/blobs.ts";
+import type { Tx } from "../store/db.ts";
+import { append, eventsAfter, rewrite } from "../store/events.ts";
+import { copiesOf, type Item, keyOf, markIgnored, replaceItem } from "../store/inbox.ts";
+
+/** Applies an edit, or without `text` a deletion, to a message and its quotes. It starts no run. */
+export async function revise(tx: Tx, address: Address, id: string, text: string | undefined) {
+  for (const { key, conversation, item: waiting, seq } of await copiesOf(tx, keyOf(address, id))) {
+    if (waiting) {
+      const item: Item = JSON.parse(waiting);
+      if (item.kind === "reset") continue;
+      const message = revised(item.message, id, text);
+      if (message) await replaceItem(tx, key, { ...item, message });
+      else await markIgnored(tx, key, "Deleted before it was read");
+      continue;
+    }
+    const [event] = await eventsAfter(tx, conversation, (seq ?? 0) - 1, 1);
+    if (event?.type !== "agent.message.created" || event.seq !== seq || event.hidden) continue;
+    const message = revised(event.message, id, text);
+    const blank = { ...event.message, content: "", quoted: undefined };
+    await rewrite(
+      tx,
+      conversation,
+      message ? { ...event, message } : { ...event, message: blank, hidden: true },
+    );
+    if (!message) await dropFiles(tx, event.message);
+    await append(tx, conversation, [
+      { type: "agent.message.updated", message: event.message.id, deleted: !message },
+    ]);
+  }
+}
+
+function revised(message: Message, id: string, text: string | undefined): Message | undefined {
+  if (message.quoted?.id === id) {
+    return { ...message, quoted: text === undefined ? undefined : { ...message.quoted, text } };
+  }
+  if (text === undefined) return undefined;
+  const { content } = message;
+  // A message's own words are its first part, ahead of its files.
+  return {
+    ...message,
+    content: typeof content === "string" ? text : [{ type: "text", text }, ...content.slice(1)],
+  };
+}
+
+async function dropFiles(tx: Tx, { content }: Message): Promise<void> {
+  if (typeof content === "string") return;
+  for (const part of content) if (part.type !== "text") await dropBlob(tx, part.blob);
+}

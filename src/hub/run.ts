@@ -1,0 +1,173 @@
+import { hash } from "node:crypto";
+import type { Outcome, RunContext, Setting } from "../agent/context.ts";
+import { instructionsFor } from "../agent/instructions.ts";
+import { runAgent } from "../agent/loop.ts";
+import { HubError, identityOf, reasonOf } from "../protocol/index.ts";
+import { type Blob, getBlob, putBlob } from "../store/blobs.ts";
+import { getConversation } from "../store/conversations.ts";
+import { StoreUnavailable, type Tx } from "../store/db.ts";
+import { Superseded } from "../store/events.ts";
+import { roleOf } from "./access.ts";
+import { charge, checkBudget, payerOf } from "./budgets.ts";
+import type { Claim } from "./claim.ts";
+import { commit, persist } from "./commit.ts";
+import { finish } from "./finish.ts";
+import { describePosition, positionIn } from "./flows.ts";
+import { beginCall, endCall, mayUse, toolsOf } from "./gate.ts";
+import type { Brief, Hub, Run } from "./hub.ts";
+import { agentNamed } from "./routes.ts";
+import { join } from "./take.ts";
+import { openVoice, type Voice } from "./voice.ts";
+
+/** By then it has been tried alone twice. */
+const MOST_CRASHES = 4;
+
+/** The hub is shutting down. The run stays as it is, and is resumed. */
+export class Interrupted extends Error {}
+
+/** Takes a claimed run to its end, whatever that is. */
+export async function execute(
+  hub: Hub,
+  claimed: Claim,
+  controller: AbortController,
+): Promise<void> {
+  const { run } = claimed;
+  const { runSeconds } = hub.config.limits;
+  const cancelTimeout = hub.clock.after(runSeconds * 1000, () =>
+    controller.abort(new HubError("timed_out", `I gave up after ${runSeconds} seconds.`)),
+  );
+  const voice = openVoice(hub, run);
+  const { context, keepTexts } = contextFor(hub, claimed, voice, controller.signal);
+  try {
+    const outcome = await attempt(hub, claimed, context);
+    await persist(hub, controller.signal, async (tx) => {
+      await keepTexts(tx);
+      await finish(tx, hub, run, outcome, voice);
+    });
+  } finally {
+    cancelTimeout();
+    voice.close();
+  }
+}
+
+async function attempt(
+  hub: Hub,
+  { run, stopped, crashes }: Claim,
+  context: RunContext,
+): Promise<Outcome> {
+  try {
+    if (stopped) throw new HubError("stopped", "Stopped.");
+    if (crashes >= MOST_CRASHES) {
+      throw new HubError("crashing", "The hub went down each time that I worked on this.");
+    }
+    return await runAgent(context);
+  } catch (error) {
+    if ([Interrupted, Superseded, StoreUnavailable].some((kind) => error instanceof kind))
+      throw error;
+    const code = error instanceof HubError ? error.code : "internal_error";
+    const message = hub.redactor.redact(reasonOf(error));
+    if (code === "stopped" || code === "timed_out" || code === "over_budget") {
+      return { ending: code, notice: message };
+    }
+    hub.log.error({ error, conversation: run.conversation.id, run: run.id }, "A run failed");
+    // A provider's or a program's own words are for those who can act on them.
+    const plain =
+      run.role === "admin" || ["model_not_configured", "crashing", "forbidden"].includes(code);
+    const cause = plain ? message : `Please try again. If it goes on, tell an admin: ${code}.`;
+    return {
+      ending: "failed",
+      notice: `Sorry, I could not answer. ${cause}`,
+      error: { code, message },
+    };
+  }
+}
+
+function contextFor(hub: Hub, claimed: Claim, voice: Voice, signal: AbortSignal) {
+  const { run } = claimed;
+  const conversation = run.conversation.id;
+  const texts = new Map<string, Blob>();
+  let { joined } = claimed;
+
+  /** Names a text by its content, so that a thousand snapshots share one copy. */
+  function name(text: string, own?: boolean) {
+    const id = `text_${hash("sha256", own ? conversation + text : text, "base64url").slice(0, 16)}`;
+    const owner = own ? { conversation, identity: identityOf(run.request.requester) } : {};
+    texts.set(id, { id, bytes: Buffer.from(text), ...owner });
+    return id;
+  }
+
+  async function keepTexts(tx: Tx) {
+    for (const blob of texts.values()) await putBlob(tx, blob);
+    tx.afterCommit(() => texts.clear());
+  }
+
+  const context: RunContext = {
+    id: run.id,
+    log: run.log,
+    signal,
+    clock: hub.clock,
+    limits: hub.config.limits,
+    async join() {
+      if (!joined) await join(hub, run, signal);
+      joined = false;
+    },
+    setting: () => settingFor(hub, run, signal),
+    image: (blob) => getBlob(hub.db, conversation, blob),
+    complete: (request) => voice.speak({ ...request, signal, cacheKey: conversation }),
+    snapshot: ({ model: _, instructions, tools, background, aside, ...plain }, from) => ({
+      ...plain,
+      from,
+      to: run.log.at(-1)?.seq ?? from,
+      instructions: name(instructions),
+      tools: name(JSON.stringify(tools)),
+      background: background && name(background, true),
+      aside: aside && name(aside, true),
+    }),
+    record: (message, step) =>
+      persist(hub, signal, async (tx) => {
+        await commit(tx, run, { type: "agent.message.created", message, step });
+        await keepTexts(tx);
+        await charge(tx, hub, payerOf(run), step.usage);
+      }),
+    tools: () => toolsOf(hub, run),
+    begin: (call) => beginCall({ hub, run, voice, signal }, call),
+    end: (call, outcome) => endCall({ hub, run, voice, signal }, call, outcome),
+  };
+  return { context, keepTexts };
+}
+
+async function settingFor(hub: Hub, run: Run, signal: AbortSignal): Promise<Setting> {
+  const { config, db } = hub;
+  const role = await roleOf(db, config, run.request.requester, run.request.address);
+  if (!role) throw new HubError("forbidden", "You no longer have access.");
+  run.role = role;
+  if (!run.log.some((it) => it.run === run.id && it.type === "agent.message.created")) {
+    throw new HubError("stopped", "Stopped, as the message was deleted.");
+  }
+  await checkBudget(hub, payerOf(run));
+
+  const { instructions, model, flow } = agentNamed(config, run.agent);
+  const briefs: Brief[] = [];
+  for (const feature of hub.features) {
+    const brief = feature.brief && (await feature.brief(run, signal));
+    if (brief) briefs.push(brief);
+  }
+  const stored = flow && (await getConversation(db, run.conversation.id));
+  const position = stored && positionIn(config, run.agent, stored);
+  if (position) briefs.push({ aside: `[${describePosition(position)}]` });
+  const all = (key: keyof Brief) => briefs.flatMap((it) => it[key] || []).join("\n\n") || undefined;
+
+  return {
+    agent: run.agent,
+    model,
+    at: hub.clock.now(),
+    timezone: config.timezone,
+    tokens: config.models[model ?? "default"]?.promptTokens ?? config.limits.promptTokens,
+    instructions: hub.redactor.redact(instructionsFor(instructions, all("instructions"))),
+    tools: toolsOf(hub, run)
+      .filter((tool) => mayUse(tool, role, run.request))
+      .map(({ name, description, parameters }) => ({ name, description, parameters })),
+    background: all("background"),
+    aside: all("aside"),
+  };
+}

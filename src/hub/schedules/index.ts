@@ -1,0 +1,5 @@
+import type { Feature, Services } from "../hub.ts";
+
+export function schedules(_services: Services): Feature {
+  return {};
+}

@@ -1,0 +1,5 @@
+import type { Feature, Services } from "../hub/hub.ts";
+
+export function observe(_services: Services): Feature {
+  return {};
+}

@@ -1,0 +1,92 @@
+import type { Address } from "../protocol/index.ts";
+import type { Queries, Tx } from "./db.ts";
+import { newId } from "./ids.ts";
+
+/** A conversation, with what it needs to know of its channel. */
+export interface Conversation {
+  id: string;
+  channel: string;
+  thread: string;
+  privateThread: number;
+  firstAgent: string;
+  agent: string | null;
+  token: string | null;
+  version: number;
+  windowFrom: number;
+  summary: string | null;
+  flows: string | null;
+  run: string | null;
+  owner: string | null;
+  platform: string;
+  platformId: string;
+  formerId: string | null;
+  dmWith: string | null;
+  channelAgent: string | null;
+}
+
+const SELECT = `
+  SELECT c.id, c.channel, c.thread, c.private_thread AS "privateThread",
+    c.first_agent AS "firstAgent", c.agent, c.token, c.version, c.window_from AS "windowFrom",
+    c.summary, c.flows, c.run, c.owner, h.platform, h.platform_id AS "platformId",
+    h.former_id AS "formerId", h.dm_with AS "dmWith", h.agent AS "channelAgent"
+  FROM conversations c JOIN channels h ON h.id = c.channel`;
+const BY_ID = `${SELECT} WHERE c.id = ?`;
+const LOCKED = `${BY_ID} FOR UPDATE OF c`;
+
+export function getConversation(db: Queries, id: string) {
+  return db.get<Conversation>(BY_ID, id);
+}
+
+/** Reads a conversation and keeps other transactions from changing it. */
+export function lockConversation(tx: Tx, id: string) {
+  return tx.get<Conversation>(LOCKED, id);
+}
+
+/** The one place that says which conversation an address belongs to. */
+export async function conversationAt(db: Queries, channel: string, { thread = "" }: Address) {
+  const sql = "SELECT id FROM conversations WHERE channel = ? AND thread = ?";
+  return (await db.get<{ id: string }>(sql, channel, thread))?.id;
+}
+
+interface Opening {
+  id?: string;
+  channel: string;
+  address: Address;
+  firstAgent: string;
+  /** Keeps `firstAgent` active whatever the channel's agent is. */
+  pinned?: boolean;
+  token?: string;
+}
+
+/** Makes the conversation of an address, unless it is there, and gives its id. */
+export async function openConversation(tx: Tx, opening: Opening): Promise<string> {
+  const { id = newId("conv", tx.now), channel, address, firstAgent } = opening;
+  const made = await tx.run(
+    `INSERT INTO conversations
+       (id, channel, thread, private_thread, first_agent, agent, token, created_at, updated_at)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+    id,
+    channel,
+    address.thread ?? "",
+    Number(address.privateThread === true),
+    firstAgent,
+    opening.pinned ? firstAgent : null,
+    opening.token,
+    tx.now,
+    tx.now,
+  );
+  return made ? id : ((await conversationAt(tx, channel, address)) ?? id);
+}
+
+/** Later prompts start at `from`, with no summary and every flow back at its start. */
+export async function startAfresh(tx: Tx, id: string, from: number): Promise<void> {
+  await tx.run(
+    "UPDATE conversations SET window_from = ?, summary = NULL, flows = NULL WHERE id = ?",
+    from,
+    id,
+  );
+}
+
+export async function setFlows(tx: Tx, id: string, flows: string): Promise<void> {
+  await tx.run("UPDATE conversations SET flows = ? WHERE id = ?", flows, id);
+}

@@ -1,0 +1,3 @@
+import type { Migration } from "../migrate.ts";
+
+export const handoffs: Migration = () => "SELECT 1;";
