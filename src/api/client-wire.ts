@@ -1,0 +1,190 @@
+import { createParser } from "eventsource-parser";
+import type { Delta, ErrorShape, Event } from "../protocol/index.ts";
+
+const TIMEOUT_MS = 30_000;
+/** Three of the hub's heartbeats. */
+const SILENCE_MS = 45_000;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 3000;
+
+export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+export interface ClientOptions {
+  /** Where the hub listens, such as `http://127.0.0.1:8787`. In the hub's own pages, `""`. */
+  url: string;
+  token: string;
+  /** In place of the global one: to go through a proxy, say. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+}
+
+export interface RequestOptions {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  /** A message that is sent again with the same key counts once. */
+  idempotencyKey?: string;
+  lastEventId?: number;
+  signal?: AbortSignal;
+  /** How long the hub may take to answer. By default, 30 seconds. */
+  timeoutMs?: number;
+}
+
+/** The API's own error, or one with the code `unreachable`, `timed_out` or `bad_answer`. */
+export class ApiError extends Error implements ErrorShape {
+  readonly code: string;
+  /** The HTTP status, or 0 if no answer came. */
+  readonly status: number;
+
+  constructor({ code, message }: ErrorShape, status: number, cause?: unknown) {
+    super(message, { cause });
+    this.code = code;
+    this.status = status;
+  }
+}
+
+type Open = ReturnType<typeof transport>["open"];
+
+export function transport({ url, token, fetch = globalThis.fetch }: ClientOptions) {
+  const base = url.replace(/\/+$/, "");
+  const hub = base ? `The hub at ${base}` : "The hub";
+
+  function stranger(status: number) {
+    const message = `${hub} gave an answer that is not Partyline's (HTTP ${status}).`;
+    return new ApiError({ code: "bad_answer", message }, status);
+  }
+
+  /** The deadline lasts until `read` is done. `signal` also ends a body that is read later. */
+  async function exchange<T>(
+    method: Method,
+    path: string,
+    { query = {}, body, signal, timeoutMs = TIMEOUT_MS, ...more }: RequestOptions,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
+    const search = new URLSearchParams();
+    for (const [name, value] of Object.entries(query))
+      if (value !== undefined) search.set(name, String(value));
+    const headers: Record<string, string> = { authorization: `Bearer ${token}` };
+    if (body !== undefined) headers["content-type"] = "application/json";
+    if (more.idempotencyKey) headers["idempotency-key"] = more.idempotencyKey;
+    if (more.lastEventId) headers["last-event-id"] = String(more.lastEventId);
+
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), timeoutMs);
+    try {
+      const response = await fetch(`${base}${path}${search.size > 0 ? `?${search}` : ""}`, {
+        method,
+        headers,
+        body: JSON.stringify(body),
+        signal: signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal,
+      });
+      if (response.ok) return await read(response);
+      const { error } = await parse<{ error?: Partial<ErrorShape> }>(response);
+      if (!error?.code || !error.message) throw stranger(response.status);
+      throw new ApiError({ code: error.code, message: error.message }, response.status);
+    } catch (error) {
+      if (error instanceof ApiError || signal?.aborted) throw error;
+      const failure = deadline.signal.aborted
+        ? { code: "timed_out", message: `${hub} gave no answer in ${timeoutMs / 1000} seconds.` }
+        : { code: "unreachable", message: `${hub} cannot be reached.` };
+      throw new ApiError(failure, 0, error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async function parse<Answer>(response: Response): Promise<Answer> {
+    const text = await response.text();
+    try {
+      const answer = JSON.parse(text);
+      if (answer && typeof answer === "object") return answer;
+    } catch {
+      // A proxy's error page, or another program on the hub's port.
+    }
+    throw stranger(response.status);
+  }
+
+  return {
+    open: (method: Method, path: string, options: RequestOptions = {}) =>
+      exchange(method, path, options, async (response) => response),
+    json: <Answer>(method: Method, path: string, options: RequestOptions = {}) =>
+      exchange(method, path, options, parse<Answer>),
+  };
+}
+
+export interface EventOptions {
+  /** The `seq` of the last event that was seen. By default the log is read from its start. */
+  after?: number;
+  /** Ends the reading, without an error. */
+  signal?: AbortSignal;
+  /** How long to try while the hub is away, before throwing. By default, a minute. */
+  patienceMs?: number;
+  /** Told each time that the stream opens or is lost. */
+  onConnection?(connected: boolean): void;
+}
+
+export async function* followEvents(
+  open: Open,
+  path: string,
+  { after = 0, signal, patienceMs = 60_000, onConnection }: EventOptions = {},
+): AsyncGenerator<Event | Delta> {
+  let waited = 0;
+  while (!signal?.aborted) {
+    const connection = new AbortController();
+    const hangUp = () => connection.abort();
+    signal?.addEventListener("abort", hangUp);
+    let connected = false;
+    try {
+      const { body } = await open("GET", path, { lastEventId: after, signal: connection.signal });
+      connected = true;
+      waited = 0;
+      onConnection?.(true);
+      for await (const event of body ? read(body, hangUp) : []) {
+        if (signal?.aborted) return;
+        if ("seq" in event) after = event.seq;
+        yield event;
+      }
+    } catch (error) {
+      if (signal?.aborted) return;
+      if (!connected && (isFinal(error) || waited >= patienceMs)) throw error;
+    } finally {
+      signal?.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+    if (connected) onConnection?.(false);
+    const ms = Math.min(FIRST_PAUSE_MS + waited, LONGEST_PAUSE_MS);
+    waited += ms;
+    await pause(ms, signal);
+  }
+}
+
+function isFinal(error: unknown): boolean {
+  return (
+    error instanceof ApiError && error.status >= 400 && error.status < 500 && error.status !== 429
+  );
+}
+
+async function* read(body: ReadableStream<Uint8Array>, hangUp: () => void) {
+  const events: (Event | Delta)[] = [];
+  const parser = createParser({ onEvent: ({ data }) => events.push(JSON.parse(data)) });
+  const decoder = new TextDecoder();
+  // Safari cannot iterate over a stream.
+  const reader = body.getReader();
+  for (;;) {
+    const watchdog = setTimeout(hangUp, SILENCE_MS);
+    const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
+    if (done) return;
+    parser.feed(decoder.decode(value, { stream: true }));
+    yield* events.splice(0);
+  }
+}
+
+function pause(ms: number, signal?: AbortSignal) {
+  return new Promise<void>((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal?.aborted ? 0 : ms);
+    signal?.addEventListener("abort", end);
+  });
+}
