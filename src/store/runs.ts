@@ -1,4 +1,10 @@
-import { type Address, type Author, type Ending, identityOf } from "../protocol/index.ts";
+import {
+  type Address,
+  type Author,
+  type Ending,
+  identityOf,
+  type Role,
+} from "../protocol/index.ts";
 import type { Queries, Tx } from "./db.ts";
 
 /** On whose behalf a run works and where it answers. It is carried unchanged into child runs. */
@@ -11,6 +17,16 @@ export interface Request {
   parent?: string;
   /** The id of a call that has been approved. */
   approved?: string;
+  /** How many handoffs led here, on this hub and on others. */
+  hops?: number;
+  /** From `meta.role`: the highest role that the run may have. */
+  ceiling?: Role;
+  /** The handoff that the run works on. */
+  handoff?: string;
+  /** Where the requester spoke, if the run answers elsewhere. Role and budget are that place's. */
+  origin?: { address: Address; channel: string };
+  /** Its reply goes to the agent that asked, and is not posted. Cards and files still are. */
+  quiet?: true;
 }
 
 export interface StoredRun {
