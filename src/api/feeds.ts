@@ -1,29 +1,38 @@
 import type { ServerResponse } from "node:http";
-import { ADMIN_TOKEN } from "../hub/access.ts";
 import type { Hub } from "../hub/hub.ts";
 import { type Event, HubError } from "../protocol/index.ts";
 import { eventsAfter } from "../store/events.ts";
-import { getToken } from "../store/tokens.ts";
+import { identifier } from "./auth.ts";
 
 const PAGE = 200;
 const HEARTBEAT_MS = 15_000;
 /** A reader is dropped once it is this far behind. It resumes with `Last-Event-ID`. */
 const SLOW_MS = 10_000;
 const SLOW_BYTES = 4 * 1024 * 1024;
+/** Changes are gathered for this long, and at most so many conversations are named at once. */
+const GATHER_MS = 250;
+const MOST_CHANGES = 200;
 
 /** Server-sent event streams of conversations' logs. */
 export interface Feeds {
   /** Streams the events that follow `after`, then new ones and deltas as they come. */
   open(response: ServerResponse, of: { conversation: string; after: number; token: string }): void;
+  /** Streams which conversations change. Nothing is kept, so after a break, list them again. */
+  watch(response: ServerResponse, token: string): void;
   /** Ends the streams of a token that was revoked. */
   drop(token: string): void;
+  /** Ends the streams whose token or session is no longer good. */
+  review(): Promise<void>;
   count(): number;
   close(): void;
 }
 
-interface Reader {
+interface Stream {
   response: ServerResponse;
   token: string;
+}
+
+interface Reader extends Stream {
   cursor: number;
   /** It has reached the end of the log once, so deltas make sense to it. */
   live: boolean;
@@ -43,9 +52,14 @@ export function showEvent(event: Event): Event {
   return { ...event, step: { ...event.step, vendor: undefined } };
 }
 
-export function openFeeds({ db, clock, config }: Hub): Feeds {
+export function openFeeds(hub: Hub): Feeds {
+  const { db, clock, config } = hub;
+  const identify = identifier(hub);
   const feeds = new Map<string, Feed>();
-  const readers = new Set<Reader>();
+  const streams = new Set<Stream>();
+  const watchers = new Set<Stream>();
+  const changed = new Set<string>();
+  let cancelGathering: (() => void) | undefined;
 
   async function readPage(conversation: string, after: number) {
     const events = await eventsAfter(db, conversation, after, PAGE);
@@ -82,7 +96,7 @@ export function openFeeds({ db, clock, config }: Hub): Feeds {
     reader.reading = false;
   }
 
-  function write({ response }: Reader, text: string): boolean {
+  function write({ response }: Stream, text: string): boolean {
     if (response.writableLength > SLOW_BYTES) response.destroy();
     return response.destroyed || response.writableEnded || response.write(text);
   }
@@ -104,8 +118,20 @@ export function openFeeds({ db, clock, config }: Hub): Feeds {
     for (const reader of feed.readers) void catchUp(conversation, feed, reader);
   }
 
+  function noteChange(conversation: string) {
+    if (changed.size <= MOST_CHANGES) changed.add(conversation);
+    cancelGathering ??= clock.after(GATHER_MS, () => {
+      const conversations = [...changed].slice(0, MOST_CHANGES);
+      const data = JSON.stringify({ conversations, more: changed.size > MOST_CHANGES });
+      changed.clear();
+      cancelGathering = undefined;
+      for (const watcher of watchers) write(watcher, `event: changed\ndata: ${data}\n\n`);
+    });
+  }
+
   const stopListening = db.listen((notice) => {
     if (notice.type !== "events" && notice.type !== "delta") return;
+    if (notice.type === "events" && watchers.size > 0) noteChange(notice.conversation);
     const feed = feeds.get(notice.conversation);
     if (!feed) return;
     if (notice.type === "events") return refresh(notice.conversation, feed);
@@ -113,57 +139,73 @@ export function openFeeds({ db, clock, config }: Hub): Feeds {
     for (const reader of feed.readers) if (reader.live) write(reader, frame);
   });
 
-  function drop(token: string) {
-    for (const reader of readers) if (reader.token === token) reader.response.end();
+  async function review() {
+    const headerOf = ({ response }: Stream) => response.req.headers.authorization;
+    for (const header of new Set([...streams].map(headerOf))) {
+      // An outage of the store says nothing about a token.
+      if (await identify(header).catch(() => true)) continue;
+      for (const stream of streams) if (headerOf(stream) === header) stream.response.end();
+    }
+  }
+
+  /** Gives false if the client has left already. */
+  function begin(stream: Stream): boolean {
+    const { response } = stream;
+    const { eventReaders } = config.limits;
+    if (streams.size >= eventReaders) {
+      throw new HubError("too_many_readers", `${eventReaders} event streams are open already.`);
+    }
+    if (response.destroyed) return false;
+    streams.add(stream);
+    response.on("close", () => streams.delete(stream));
+    response.writeHead(200, {
+      "content-type": "text/event-stream",
+      "cache-control": "no-store",
+      "x-accel-buffering": "no",
+    });
+    response.flushHeaders();
+    return true;
   }
 
   // Besides keeping proxies from closing a quiet stream, this makes up for any missed notice.
   function heartbeat() {
-    for (const reader of readers) write(reader, ":\n\n");
+    for (const stream of streams) write(stream, ":\n\n");
     for (const [conversation, feed] of feeds) refresh(conversation, feed);
-    for (const token of new Set([...readers].map((reader) => reader.token))) {
-      if (token !== ADMIN_TOKEN)
-        getToken(db, token).then(
-          (found) => found || drop(token),
-          () => {},
-        );
-    }
+    void review();
     cancelHeartbeat = clock.after(HEARTBEAT_MS, heartbeat);
   }
   let cancelHeartbeat = clock.after(HEARTBEAT_MS, heartbeat);
 
   return {
     open(response, { conversation, after, token }) {
-      const { eventReaders } = config.limits;
-      if (readers.size >= eventReaders) {
-        throw new HubError("too_many_readers", `${eventReaders} event streams are open already.`);
-      }
-      if (response.destroyed) return;
       const reader = { response, token, cursor: after, live: false, reading: false, stale: false };
+      if (!begin(reader)) return;
       const feed = feeds.get(conversation) ?? { readers: new Set() };
       feeds.set(conversation, feed);
       feed.readers.add(reader);
-      readers.add(reader);
       response.on("close", () => {
-        readers.delete(reader);
         feed.readers.delete(reader);
         if (feed.readers.size === 0) feeds.delete(conversation);
       });
-      response.writeHead(200, {
-        "content-type": "text/event-stream",
-        "cache-control": "no-store",
-        "x-accel-buffering": "no",
-      });
-      response.flushHeaders();
       feed.page = undefined;
       void catchUp(conversation, feed, reader);
     },
-    drop,
-    count: () => readers.size,
+    watch(response, token) {
+      const watcher = { response, token };
+      if (!begin(watcher)) return;
+      watchers.add(watcher);
+      response.on("close", () => watchers.delete(watcher));
+    },
+    drop(token) {
+      for (const stream of streams) if (stream.token === token) stream.response.end();
+    },
+    review,
+    count: () => streams.size,
     close() {
       stopListening();
       cancelHeartbeat();
-      for (const { response } of readers) response.destroy();
+      cancelGathering?.();
+      for (const { response } of streams) response.destroy();
     },
   };
 }

@@ -1,0 +1,152 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { z } from "zod";
+import { activeAgent } from "../../hub/routes.ts";
+import { endingSchema, eventSchema, type Message, textOf } from "../../protocol/index.ts";
+import { listConversations, listRuns } from "../../store/browse.ts";
+import { findChannel } from "../../store/channels.ts";
+import { getConversation } from "../../store/conversations.ts";
+import { eventsAfter } from "../../store/events.ts";
+import { apiAddress, maySee } from "../conversations.ts";
+import { showEvent } from "../feeds.ts";
+import { type Call, notFound, pageSchema, route } from "../route.ts";
+import { byId, byTime, markOf, pageOf, words } from "./paging.ts";
+import { type ListedConversation, listedConversationSchema, listedRunSchema } from "./shapes.ts";
+
+const EXCERPT = 160;
+
+function excerpt(message: Message | undefined): string {
+  const start = textOf(message ?? { content: "" }).slice(0, EXCERPT * 4);
+  const characters = [...start.replace(/\s+/g, " ").trim()];
+  return characters.slice(0, EXCERPT).join("") + (characters.length > EXCERPT ? "…" : "");
+}
+
+type Row = Awaited<ReturnType<typeof listConversations>>[number];
+
+function show({ hub, token }: Call, row: Row): ListedConversation {
+  const { id, firstAgent, platform, channel, dmWith, run, version, createdAt, updatedAt } = row;
+  const agent = activeAgent(hub.config, row);
+  return {
+    id,
+    firstAgent,
+    agent,
+    platform,
+    channel,
+    channelName: row.channelName ?? row.platformId,
+    dmWith,
+    thread: row.thread || undefined,
+    mine: row.token === token.id,
+    title: excerpt(row.first),
+    last: row.last && {
+      speaker: row.last.author?.name ?? row.last.agent ?? "hub",
+      text: excerpt(row.last),
+    },
+    run,
+    ending: row.finished?.reason,
+    version,
+    createdAt,
+    updatedAt,
+  };
+}
+
+async function visible({ hub, token, param }: Call) {
+  const conversation = await getConversation(hub.db, param("id"));
+  if (!maySee(token, conversation)) throw notFound("conversation");
+  return conversation;
+}
+
+/** Conversations and runs, across agents and platforms. */
+export const listingRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/conversations",
+    summary: "Conversations from every platform, the latest activity first",
+    query: byTime.extend({
+      q: words.describe("Words that were said, or part of a channel's or person's name"),
+      platform: words,
+      channel: words.describe("Our id for a channel"),
+      running: z.stringbool().optional().describe("Only those with a run in progress"),
+      mine: z.stringbool().optional().describe("Only those that this token began for itself"),
+    }),
+    answer: z.object({
+      conversations: z.array(listedConversationSchema),
+      next: z.string().optional(),
+    }),
+    async handle(call) {
+      const { db } = call.hub;
+      const { q, mine, ...filter } = call.query;
+      if (mine) {
+        filter.channel = (await findChannel(db, apiAddress(call.token.id, "")))?.id;
+        if (!filter.channel) return { conversations: [] };
+      }
+      const search = q ? { text: q, ids: [] } : undefined;
+      const { rows, next } = await pageOf(
+        filter.limit,
+        (limit) => listConversations(db, { ...filter, search, limit }),
+        (last) => markOf(last.updatedAt, last.id),
+      );
+      return { conversations: rows.map((row) => show(call, row)), next };
+    },
+  }),
+
+  route({
+    method: "GET",
+    path: "/v1/conversations/{id}",
+    summary: "One conversation, whichever agent it began with",
+    access: "any token",
+    answer: listedConversationSchema,
+    async handle(call) {
+      const { id } = await visible(call);
+      const [row] = await listConversations(call.hub.db, { id, limit: 1 });
+      if (!row) throw notFound("conversation");
+      return show(call, row);
+    },
+  }),
+
+  route({
+    method: "GET",
+    path: "/v1/conversations/{id}/events",
+    summary: "A page of the log, oldest first. Pages go from the end back",
+    access: "any token",
+    query: pageSchema,
+    answer: z.object({ events: z.array(eventSchema), next: z.number().optional() }),
+    async handle(call) {
+      const { id, version } = await visible(call);
+      const last = Math.min(version, (call.query.before ?? Infinity) - 1);
+      const after = Math.max(0, last - call.query.limit);
+      const events = await eventsAfter(call.hub.db, id, after, last - after);
+      return { events: events.map(showEvent), next: after > 0 ? after + 1 : undefined };
+    },
+  }),
+
+  route({
+    method: "GET",
+    path: "/v1/runs",
+    summary: "Runs, the latest first",
+    query: byId.extend({ conversation: words, ending: endingSchema.optional() }),
+    answer: z.object({ runs: z.array(listedRunSchema), next: z.string().optional() }),
+    async handle({ hub, query }) {
+      const { rows, next } = await pageOf(
+        query.limit,
+        (limit) => listRuns(hub.db, { ...query, limit }),
+        (last) => last.id,
+      );
+      const runs = rows.map(({ request: { parent, requester }, ...run }) => ({
+        ...run,
+        parent,
+        requester,
+      }));
+      return { runs, next };
+    },
+  }),
+
+  route({
+    method: "GET",
+    path: "/v1/changes",
+    summary: "Server-sent `changed` events, each with the ids of conversations whose logs grew",
+    answer: "text/event-stream",
+    async handle({ feeds, http, token }) {
+      feeds.watch(http.env.outgoing, token.id);
+      return RESPONSE_ALREADY_SENT;
+    },
+  }),
+];
