@@ -1,0 +1,296 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { z } from "zod";
+import { defineTool } from "../src/index.ts";
+import { until } from "../src/testing/index.ts";
+import { latch, world } from "./support/world.ts";
+
+const PNG = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+  "base64",
+);
+
+const call = (name, input) => ({ calls: [{ name, input }] });
+const looksUp = ({ results }) =>
+  results.length > 0
+    ? `It says ${results.at(-1).split("\n").at(-1)}`
+    : call("stock", { item: "tea" });
+
+/** A hub with a read and a write, which count how often they run. */
+async function shop({ agent, config, run, ...options } = {}) {
+  const ran = [];
+  const tool = (name, effect) =>
+    defineTool({
+      name,
+      description: name,
+      input: z.object({ item: z.string() }),
+      effect,
+      async run({ item }) {
+        ran.push(name);
+        return (await run?.()) ?? `${ran.length} of ${item}`;
+      },
+    });
+  const assistant = { instructions: "Be brief.", tools: ["stock", "order"], ...agent };
+  const it = await world({
+    script: looksUp,
+    tools: [tool("stock", "read"), tool("order", "write")],
+    config: { agents: { assistant }, ...config },
+    ...options,
+  });
+  const post = (path, body) => it.api.call("POST", path, body);
+  return Object.assign(it, {
+    ran,
+    async configure(changed) {
+      writeFileSync(join(it.folder, "partyline.yaml"), JSON.stringify(changed));
+      await it.restart();
+    },
+    prompts: async (run) => (await it.api.get(`/v1/runs/${run}/prompts`)).prompts,
+    replay: (run, body) => post(`/v1/runs/${run}/replay`, body),
+    async fork(run) {
+      const { status, body } = await post(`/v1/runs/${run}/fork`);
+      expect(status).toBe(201);
+      const path = `/v1/agents/${body.agent}/conversations/${body.id}`;
+      const history = async () => (await it.api.get(`${path}/history`)).messages;
+      const state = () => it.api.get(`${path}/state`);
+      async function ask(content) {
+        await post(`${path}/messages`, { content });
+        await until(() => state().then((now) => !now.run && now.waiting === 0));
+        return (await history()).at(-1);
+      }
+      return { ...body, path, history, state, ask };
+    },
+  });
+}
+
+/** A rebuilt prompt and a recorded request, in one form. */
+const rebuilt = ({ messages, tools }) => ({
+  tools: tools.map((tool) => tool.name),
+  messages: messages.map(({ role, content, calls }) => ({
+    role,
+    text: typeof content === "string" ? content : content.at(-1).text,
+    images: typeof content === "string" ? 0 : content.length - 1,
+    calls: calls?.map(({ id, name, arguments: json }) => ({ id, name, input: JSON.parse(json) })),
+  })),
+});
+const sent = ({ messages, tools }) => ({ messages, tools });
+const textOf = (changes, kind) =>
+  changes.flatMap((it) => (it.kind === kind ? it.text : [])).join("");
+
+describe("a run's prompts", () => {
+  it("are what the model was sent at each step, long after and under other instructions", async () => {
+    const hub = await shop();
+    const chat = await hub.api.open();
+    const picture = { type: "image", data: PNG.toString("base64"), name: "a.png" };
+    const runs = [];
+    for (const content of ["Any tea?", [{ type: "text", text: "And this?" }, picture], "Now?"]) {
+      runs.push((await chat.ask(content)).run);
+      hub.clock.advance(3_600_000);
+    }
+    await hub.configure({ agents: { assistant: { instructions: "Be long." } } });
+
+    const prompts = (await Promise.all(runs.map(hub.prompts))).flat();
+    expect(prompts).toHaveLength(6);
+    expect(prompts.map(rebuilt)).toEqual(hub.model.requests.map(sent));
+    expect(prompts.every(({ exact }) => exact)).toBe(true);
+    expect(prompts[0].tools).toEqual(hub.model.requests[0].body.tools.map((it) => it.function));
+  });
+
+  it("show the cuts of a prompt that was too long, and a last step's warning", async () => {
+    const hub = await shop({ config: { limits: { promptTokens: 1500, steps: 2 } } });
+    const chat = await hub.api.open();
+    await chat.ask("first ".repeat(500));
+    const { run } = await chat.ask("second ".repeat(2000));
+    const asked = hub.model.requests.filter(({ said }) => said.startsWith("second"));
+    expect(asked.at(-1).prompt).toMatch(/Shortened[\s\S]*last step/);
+    expect((await hub.prompts(run)).map(rebuilt)).toEqual(asked.map(sent));
+  });
+
+  it("are for admins, and name a run that does not exist", async () => {
+    const hub = await shop();
+    const { run } = await (await hub.api.open()).ask("Any tea?");
+    const { body } = await hub.api.call("POST", "/v1/tokens", { name: "app", role: "member" });
+    const member = hub.api.as(body.secret ?? body.token);
+    for (const [method, verb] of [
+      ["GET", "prompts"],
+      ["POST", "replay"],
+      ["POST", "fork"],
+    ]) {
+      expect((await member.call(method, `/v1/runs/${run}/${verb}`)).status).toBe(403);
+      expect((await hub.api.call(method, `/v1/runs/run_none/${verb}`)).status).toBe(404);
+    }
+  });
+});
+
+describe("a replay", () => {
+  it("sends the same prompts and finds no difference when nothing has changed", async () => {
+    const hub = await shop();
+    const chat = await hub.api.open();
+    await chat.ask("Hello");
+    const { run } = await chat.ask("Any tea?");
+    await chat.ask("Later words");
+    hub.clock.advance(86_400_000);
+
+    const { body } = await hub.replay(run);
+    expect(body).toMatchObject({ same: true, replay: { reply: "It says 2 of tea" } });
+    const prompts = hub.model.requests.map(({ prompt }) => prompt);
+    expect(prompts.slice(-2)).toEqual(prompts.slice(2, 4));
+  });
+
+  it("uses today's instructions and the model named, and shows the difference", async () => {
+    const hub = await shop();
+    const { run } = await (await hub.api.open()).ask("Any tea?");
+    const assistant = { instructions: "Be a pirate.", tools: ["stock"] };
+    await hub.configure({ agents: { assistant } });
+    hub.model.script((asked) => (asked.results.length ? "It be 1 of tea" : looksUp(asked)));
+
+    const { body } = await hub.replay(run, { model: "other" });
+    expect(hub.model.requests.at(-1).model).toBe("other");
+    expect(body).toMatchObject({ same: false, original: { model: "scripted" } });
+    expect(textOf(body.diff.reply, "removed")).toBe("says");
+    expect(textOf(body.diff.reply, "added")).toBe("be");
+    expect(textOf(body.diff.instructions, "added")).toBe("Be a pirate.\n");
+    expect(body.diff.calls).toEqual([{ kind: "same", text: 'stock {"item":"tea"}\n' }]);
+  });
+
+  it("tells the model of a call that has no record, and runs no tool", async () => {
+    const hub = await shop();
+    const { run } = await (await hub.api.open()).ask("Any tea?");
+    const calls = [
+      { name: "stock", input: { item: "rum" } },
+      { name: "order", input: { item: "rum" } },
+    ];
+    hub.model.script(({ results }) => (results.length ? "No luck" : { calls }));
+
+    const { body } = await hub.replay(run);
+    expect(body.replay.calls.map((it) => it.result.error.code)).toEqual(
+      Array(2).fill("not_recorded"),
+    );
+    expect(hub.model.requests.at(-1).results[1]).toContain("made no such call");
+    expect(hub.ran).toEqual(["stock"]);
+    expect((await hub.api.get("/v1/approvals")).approvals).toEqual([]);
+  });
+
+  it("stops where the original waited for approval, and does not repeat the approved write", async () => {
+    const hub = await shop({
+      script: ({ results }) => (results.length ? "Ordered" : call("order", { item: "tea" })),
+    });
+    const chat = await hub.api.open();
+    const { run: waiting } = await chat.ask("Order tea");
+    const [approval] = (await chat.state()).approvals;
+    await hub.api.call("POST", `/v1/approvals/${approval.id}`, { decision: "approve" });
+    await chat.idle();
+    const { run: child } = (await chat.history()).at(-1);
+
+    expect((await hub.replay(waiting)).body).toMatchObject({
+      same: true,
+      replay: { ending: "waiting" },
+    });
+    expect((await hub.replay(child)).body).toMatchObject({
+      same: true,
+      replay: { reply: "Ordered" },
+    });
+    expect(hub.ran).toEqual(["order"]);
+    expect((await chat.state()).approvals).toEqual([]);
+  });
+
+  it("lets in a message at the step at which it joined, and waits for the run's end", async () => {
+    const held = latch();
+    const script = ({ said }) =>
+      said.startsWith("Green") ? "Green it is" : call("stock", { item: "tea" });
+    const hub = await shop({ run: () => held, script });
+    const chat = await hub.api.open();
+    await chat.send("Any tea?");
+    await until(() => hub.ran.length > 0);
+    await chat.send("Green, I mean");
+    const { run } = await chat.state();
+    expect((await hub.replay(run)).status).toBe(409);
+    held.open();
+    await chat.idle();
+    expect((await hub.replay(run)).body).toMatchObject({
+      same: true,
+      replay: { reply: "Green it is" },
+    });
+  });
+
+  it("answers a run whose model failed, from what came after /new alone", async () => {
+    const hub = await shop({ script: () => "Fine" });
+    const chat = await hub.api.open();
+    await chat.ask("Old matter");
+    await chat.ask("/new");
+    hub.model.script(() => ({ status: 400, error: "No." }));
+    const { run } = await chat.ask("Hello?");
+    expect((await hub.replay(run)).status).toBe(502);
+
+    hub.model.script(() => "Hello!");
+    const { body } = await hub.replay(run);
+    expect(body.original).toMatchObject({ ending: "failed", error: { code: "model_refused" } });
+    expect(body.replay).toMatchObject({ ending: "answered", reply: "Hello!" });
+    expect(hub.model.requests.at(-1).prompt).not.toMatch(/Old matter|Sorry/);
+  });
+
+  it("is charged to whoever asks for it, and refused once that budget is spent", async () => {
+    const script = () => ({ text: "Hi", usage: { input: 90, output: 10 } });
+    const hub = await shop({ script, config: { budgets: { person: { tokens: 250 } } } });
+    const { run } = await (await hub.api.open("assistant", { user: "ann" })).ask("Hello");
+    const statuses = [];
+    for (let n = 0; n < 3; n++) statuses.push((await hub.replay(run)).status);
+    expect(statuses).toEqual([200, 200, 429]);
+    expect((await hub.api.get("/v1/usage")).usage).toMatchObject([
+      { key: "api:admin", tokens: 200 },
+      { key: "api:admin/ann", tokens: 100 },
+    ]);
+  });
+
+  it("can be given to another agent, if there is one", async () => {
+    const agents = { assistant: {}, poet: { instructions: "Rhyme." } };
+    const hub = await shop({ script: () => "Hi", config: { agents } });
+    const { run } = await (await hub.api.open()).ask("Hello");
+    expect((await hub.replay(run, { agent: "poet" })).body.replay.instructions).toContain("Rhyme.");
+    const refused = await hub.replay(run, { agent: "nobody" });
+    expect(refused.body.error.message).toContain("assistant, poet");
+  });
+});
+
+describe("a fork", () => {
+  it("goes on from the end of a run, and leaves the original as it is", async () => {
+    const hub = await shop();
+    const chat = await hub.api.open();
+    const { run } = await chat.ask("Any tea?");
+    await chat.ask("Later words");
+    const before = await chat.history();
+
+    const fork = await hub.fork(run);
+    expect((await fork.history()).map((it) => it.content)).toEqual([
+      "Any tea?",
+      "It says 1 of tea",
+    ]);
+    const answer = await fork.ask("And now?");
+    const { prompt } = hub.model.requests.at(-1);
+    expect(prompt).toMatch(/Any tea\?[\s\S]*1 of tea[\s\S]*And now\?/);
+    expect(prompt).not.toContain("Later words");
+    expect(await chat.history()).toEqual(before);
+    expect((await hub.replay(answer.run)).body.same).toBe(true);
+  });
+
+  it("keeps images, long results and the flow's state", async () => {
+    const hub = await shop({
+      run: () => `${"x".repeat(9000)} THE END`,
+      agent: { flow: "sale" },
+      config: { flows: { sale: { start: "new", states: { new: { stock: "seen" }, seen: {} } } } },
+    });
+    const picture = { type: "image", data: PNG.toString("base64"), name: "a.png" };
+    const fork = await hub.fork((await (await hub.api.open()).ask([picture])).run);
+    expect((await fork.state()).task.flow.state).toBe("seen");
+
+    hub.model.script(({ prompt, results }) =>
+      results.length
+        ? "Read"
+        : call("read_more", JSON.parse(/read_more with (\{.*?\})/.exec(prompt)[1])),
+    );
+    await fork.ask("Read on");
+    const { messages, results } = hub.model.requests.at(-1);
+    expect(messages[1].images).toBe(1);
+    expect(results[0]).toContain("THE END");
+  });
+});
