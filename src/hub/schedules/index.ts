@@ -1,5 +1,93 @@
+import { pause } from "../../protocol/index.ts";
+import { getConversation } from "../../store/conversations.ts";
+import { listSchedules, nextDue, runningIn } from "../../store/schedules.ts";
 import type { Feature, Services } from "../hub.ts";
+import { schedulesCommand } from "./command.ts";
+import { locateConfigured, syncConfigured } from "./configured.ts";
+import { removeJob, stopOccurrence } from "./jobs.ts";
+import { startDue } from "./occurrence.ts";
+import { recordRun, recordUndelivered, statusAfter } from "./outcome.ts";
+import { occurrenceOf } from "./places.ts";
+import { scheduleTool } from "./tool.ts";
 
-export function schedules(_services: Services): Feature {
-  return {};
+/** Between batches, so that people's messages get their turn. */
+const BREATH_MS = 10;
+const FULL_MS = 100;
+const LOCATE_AGAIN_MS = 60_000;
+
+/** Work that starts at a set time. */
+export function schedules(services: Services): Feature {
+  const { db, clock, log } = services;
+  const closing = new AbortController();
+  let locating: Promise<void> | undefined;
+
+  /** Beside the ticks, so that a platform that is down holds up no other's jobs. */
+  async function keepLocating() {
+    const { signal } = closing;
+    while (!signal.aborted) {
+      const done = await locateConfigured(services, signal).catch((error) =>
+        log.warn({ error }, "Could not look up where scheduled jobs post"),
+      );
+      if (done) return;
+      await pause(clock, LOCATE_AGAIN_MS, signal);
+    }
+  }
+
+  return {
+    tools: [scheduleTool(services)],
+    commands: [schedulesCommand],
+
+    async tick() {
+      if (!locating) await syncConfigured(services);
+      locating ??= keepLocating();
+      const next = await nextDue(db);
+      if (next === undefined || next > clock.now()) return next;
+      const started = await db.transact((tx) => startDue(tx, services));
+      return clock.now() + (started ? BREATH_MS : FULL_MS);
+    },
+
+    withholds: (run, outcome) =>
+      occurrenceOf(run.conversation) !== undefined &&
+      ["failed", "stopped"].includes(statusAfter(outcome)),
+
+    finishing: (tx, run, end) => recordRun(tx, services, run, end),
+
+    async settled(tx, letter, outcome) {
+      if ("error" in outcome) await recordUndelivered(tx, services, letter, outcome.error);
+    },
+
+    async stopping(tx, id) {
+      const here = await getConversation(tx, id);
+      let stopped = false;
+      for (const schedule of here ? await runningIn(tx, here.channel) : []) {
+        const posts = (schedule.to?.address.thread ?? "") === here?.thread;
+        if (posts && (await stopOccurrence(tx, schedule))) stopped = true;
+      }
+      return stopped;
+    },
+
+    async erasing(tx, identities) {
+      for (const is of identities) {
+        for (const schedule of await listSchedules(tx, { by: "owner", is })) {
+          if (schedule.source !== "config") await removeJob(tx, schedule);
+        }
+      }
+    },
+
+    async exporting(identities) {
+      const owned = await Promise.all(
+        identities.map((is) => listSchedules(db, { by: "owner", is })),
+      );
+      return {
+        schedules: owned
+          .flat()
+          .map(({ id, job, to, last }) => ({ id, ...job, to: to?.address, last })),
+      };
+    },
+
+    async close() {
+      closing.abort();
+      await locating;
+    },
+  };
 }

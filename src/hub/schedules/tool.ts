@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { jobSchema } from "../../config/schedule-keys.ts";
+import { type Address, HubError, identityOf } from "../../protocol/index.ts";
+import type { Request } from "../../store/runs.ts";
+import { defineAct } from "../built-in.ts";
+import type { HubTool, Run, Services } from "../hub.ts";
+import { comingTimes, createJob } from "./jobs.ts";
+
+export function scheduleTool(services: Services): HubTool {
+  const { when, prompt, timezone } = jobSchema.shape;
+  return defineAct({
+    name: "schedule",
+    description: "Runs a self-contained prompt later or regularly, and posts the answer here",
+    input: z.object({ when, prompt, timezone, missed: z.enum(["run", "skip"]).optional() }),
+    roles: ["admin", "member"],
+    async act(tx, { timezone = services.config.timezone, missed = "run", ...input }, run) {
+      if (!isFirstHand(run)) {
+        const message = "Scheduled and handed-on work cannot add schedules. A person has to ask.";
+        throw new HubError("forbidden", message);
+      }
+      const { requester: owner, tools, ceiling } = run.request;
+      const schedule = await createJob(tx, services, {
+        source: "chat",
+        actor: identityOf(owner),
+        job: { ...input, timezone, missed, owner, tools, ceiling, agent: run.agent },
+        to: { channel: run.conversation.channel, address: whereAsked(run.request) },
+      });
+      const times = comingTimes(schedule, 3).join("; ");
+      return `Scheduled as ${schedule.id}. Next: ${times} (${timezone}). Confirm these times. /schedules lists, pauses and deletes.`;
+    },
+  });
+}
+
+/** Someone asked in this very place. An occurrence has a thread of its own, so none can breed. */
+function isFirstHand({ conversation, request: { address, origin, hops } }: Run): boolean {
+  const here =
+    conversation.thread === (address.thread ?? "") &&
+    [conversation.platformId, conversation.formerId].includes(address.channel);
+  const fromAnotherHub = address.platform === "api" && Boolean(hops);
+  return here && !origin && !fromAnotherHub;
+}
+
+/** On Slack, a message on the main line is answered in its thread, but "here" means the channel. */
+function whereAsked({ address, replyTo }: Request): Address {
+  const opened = address.platform === "slack" && address.thread === replyTo;
+  return opened ? { ...address, thread: undefined } : address;
+}
