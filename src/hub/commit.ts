@@ -1,14 +1,19 @@
 import { type EventBody, pause } from "../protocol/index.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
-import { append } from "../store/events.ts";
+import { append, Superseded } from "../store/events.ts";
 import type { Run, Services } from "./hub.ts";
 
 const RETRY_MS = 500;
 
 /** Adds a run's events to the log. It fails, and with it the transaction, if the run was taken over. */
 export async function commit(tx: Tx, run: Run, ...bodies: EventBody[]) {
+  if (tx.node && tx.node !== run.owner) throw new Superseded("This node was declared dead");
   const events = await append(tx, run.conversation.id, bodies, { run: run.id, owner: run.owner });
-  tx.afterCommit(() => run.log.push(...events));
+  tx.afterCommit(() => {
+    // Commits on different connections can be answered out of order.
+    const before = run.log.findLastIndex(({ seq }) => seq < (events[0]?.seq ?? 0));
+    run.log.splice(before + 1, 0, ...events);
+  });
   return events;
 }
 

@@ -2,9 +2,11 @@ import { HubError, pause } from "../protocol/index.ts";
 import { Superseded } from "../store/events.ts";
 import { conversationsWaiting } from "../store/inbox.ts";
 import { releaseRuns, unheldRuns } from "../store/runs.ts";
+import { stoppedRuns } from "../store/stops.ts";
 import { claim } from "./claim.ts";
 import type { Hub } from "./hub.ts";
 import { execute, Interrupted } from "./run.ts";
+import { createSpread } from "./spread.ts";
 
 /** Notices start the work. This look at the tables finds whatever one was missed for. */
 const SWEEP_MS = 2000;
@@ -26,8 +28,12 @@ export function startDispatch(hub: Hub): Dispatch {
   const { db, clock, log } = hub;
   const busy = new Map<string, Promise<void>>();
   const queued = new Set<string>();
-  const runs = new Map<string, AbortController>();
+  const runs = new Map<string, { owner: string; controller: AbortController }>();
+  const spread = createSpread(db);
   const closing = new AbortController();
+  let nudge = new AbortController();
+  /** What the last sweep left to other nodes. If it is still there at the next, this one helps. */
+  let left = new Set<string>();
   let open = false;
 
   function wake(conversation: string) {
@@ -69,7 +75,7 @@ export function startDispatch(hub: Hub): Dispatch {
         if (typeof next === "object") {
           runs.delete(id);
           id = next.run.id;
-          runs.set(id, controller);
+          runs.set(id, { owner: next.run.owner, controller });
         }
         return next;
       });
@@ -81,18 +87,27 @@ export function startDispatch(hub: Hub): Dispatch {
   }
 
   async function sweep() {
-    const unheld = (await unheldRuns(db, db.node)).filter((run) => !busy.has(run.conversation));
+    if (db.cluster && runs.size > 0) for (const run of await stoppedRuns(db, db.node)) halt(run);
+    const overdue = left;
+    left = new Set();
+    const isOurs = (conversation: string) => {
+      if (busy.has(conversation)) return false;
+      if (spread.isHome(conversation) || overdue.has(conversation)) return true;
+      left.add(conversation);
+      return false;
+    };
+    const unheld = (await unheldRuns(db, db.node)).filter((run) => isOurs(run.conversation));
     const suspects = unheld.filter((run) => run.crashes >= SUSPECT_CRASHES);
     const deadline = clock.now() + ALL_ALONE_MS;
     if (suspects.length > 0) open = false;
     for (const { conversation } of suspects) {
-      const left = Math.min(ALONE_MS, deadline - clock.now());
-      if (closing.signal.aborted || left <= 0) break;
-      await within(left, drive(conversation));
+      const ms = Math.min(ALONE_MS, deadline - clock.now());
+      if (closing.signal.aborted || ms <= 0) break;
+      if (!busy.has(conversation)) await within(ms, drive(conversation));
     }
     open = !closing.signal.aborted;
     const ready = [...unheld.map((run) => run.conversation), ...(await conversationsWaiting(db))];
-    for (const conversation of ready) if (!busy.has(conversation)) queued.add(conversation);
+    for (const conversation of ready) if (isOurs(conversation)) queued.add(conversation);
     startQueued();
   }
 
@@ -102,15 +117,27 @@ export function startDispatch(hub: Hub): Dispatch {
     done.abort();
   }
 
+  function halt(run: string) {
+    runs.get(run)?.controller.abort(new HubError("stopped", "Stopped."));
+  }
+
   const stopListening = db.listen((notice) => {
-    if (notice.type === "inbox") wake(notice.conversation);
-    if (notice.type === "stop") runs.get(notice.run)?.abort(new HubError("stopped", "Stopped."));
+    if (notice.type === "inbox" && spread.isHome(notice.conversation)) wake(notice.conversation);
+    if (notice.type === "stop") halt(notice.run);
+    if (notice.type !== "nodes") return;
+    for (const { owner, controller } of runs.values()) {
+      if (owner !== db.node) controller.abort(new Interrupted());
+    }
+    left.clear();
+    nudge.abort();
   });
 
   const sweeping = (async () => {
+    await spread.offer(true);
     while (!closing.signal.aborted) {
+      nudge = new AbortController();
       await sweep().catch((error) => log.warn({ error }, "Could not look for waiting work"));
-      await pause(clock, SWEEP_MS, closing.signal);
+      await pause(clock, SWEEP_MS, nudge.signal);
     }
   })();
 
@@ -119,8 +146,9 @@ export function startDispatch(hub: Hub): Dispatch {
     async stop() {
       open = false;
       closing.abort();
-      await within(DRAIN_MS, Promise.all(busy.values()));
-      for (const controller of runs.values()) controller.abort(new Interrupted());
+      nudge.abort();
+      await within(DRAIN_MS, Promise.all([spread.offer(false), ...busy.values()]));
+      for (const { controller } of runs.values()) controller.abort(new Interrupted());
       await Promise.all([sweeping, ...busy.values()]);
       stopListening();
       await db.transact((tx) => releaseRuns(tx, db.node));

@@ -13,7 +13,7 @@ export function startTimers({ db, clock, log, features }: Hub): { stop(): Promis
     nudge = new AbortController();
     sleepers.abort();
   };
-  const stopListening = db.listen((notice) => notice.type === "due" && wakeAll());
+  const stopListening = db.listen(({ type }) => (type === "due" || type === "nodes") && wakeAll());
 
   async function keepTicking(feature: Feature) {
     while (feature.tick && !stopped) {

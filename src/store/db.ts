@@ -18,6 +18,8 @@ export interface Queries {
 export interface Tx extends Queries {
   /** The time at which the transaction began. */
   readonly now: number;
+  /** In a cluster, the node that commits it. That node lives for as long as the transaction. */
+  readonly node?: string;
   /** Runs in this process once the transaction is safe on disk. */
   afterCommit(task: () => void): void;
   /** Tells every node once the transaction is safe on disk. */
@@ -32,11 +34,31 @@ export type Notice =
   | { type: "stop"; run: string }
   | { type: "outbox" }
   /** Something timed, such as a schedule, may be due sooner than was thought. */
-  | { type: "due" };
+  | { type: "due" }
+  /** A node has come, gone or changed its duties, or this one may have missed notices. */
+  | { type: "nodes" };
+
+/** The nodes that share a database, as of this one's latest heartbeat. */
+export interface Cluster {
+  /** False while this node may have been declared dead, as after a freeze or during an outage. */
+  isSure(): boolean;
+  /** Which node has each duty. It is empty while this node is not sure of itself. */
+  duties(): ReadonlyMap<string, string>;
+  /**
+   * Stands for a duty, which one node has at a time, or gives it up. Resolves after the first try.
+   * Each later change comes with a `nodes` notice.
+   */
+  want(duty: string, wanted: boolean): Promise<void>;
+}
 
 export interface Db extends Queries {
-  /** This process, as an `owner` column names it. An owner that is not in `nodes` is dead. */
+  /**
+   * This process, as an `owner` column names it. An owner that is not in `nodes` is dead. A process
+   * that was declared dead goes on under a new id, and must leave alone what the old one held.
+   */
   readonly node: string;
+  /** Absent where this process is the only one that can use the store. */
+  readonly cluster?: Cluster;
   /**
    * Runs `work` atomically, and resolves once it is safe on disk. Concurrent transactions share a
    * commit, so `work` awaits nothing but `tx`. It may be run again, so it changes nothing but `tx`.
@@ -53,4 +75,13 @@ export class StoreUnavailable extends HubError {
   constructor(cause: string) {
     super("store_unavailable", `The store is unavailable: ${cause}`);
   }
+}
+
+/**
+ * Makes transactions that lock the same name take turns, from here to their commit. It is for a
+ * check that no row lock covers, such as a count, or the absence of a row.
+ */
+export async function lockName(tx: Queries, name: string): Promise<void> {
+  if (tx.dialect === "sqlite") return;
+  await tx.get("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ?, 0))", name);
 }

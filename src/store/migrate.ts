@@ -1,5 +1,5 @@
 import { HubError } from "../protocol/index.ts";
-import type { Tx } from "./db.ts";
+import { lockName, type Queries, type Tx } from "./db.ts";
 import { migrations } from "./migrations/index.ts";
 
 /** The few column types and clauses that the two databases spell differently. */
@@ -24,19 +24,30 @@ const SPELLINGS: Record<Tx["dialect"], Spelling> = {
   postgres: { dialect: "postgres", serial: "BIGSERIAL PRIMARY KEY", bytes: "BYTEA", clustered: "" },
 };
 
-/** Brings the schema up to date, all or nothing. `exec` runs a script of several statements. */
-export async function migrate(tx: Tx, exec: (script: string) => Promise<void>): Promise<void> {
+/** Refuses a database that has had more migrations than this program knows. */
+export function vetVersion(found: number): void {
+  if (found <= migrations.length) return;
+  throw new HubError(
+    "store_too_new",
+    `This database was written by a newer Partyline (schema ${found}; this one knows ${migrations.length}). Upgrade Partyline, or restore a backup.`,
+  );
+}
+
+/**
+ * Brings the schema up to date, all or nothing, one node after another. `exec` runs a script of
+ * several statements.
+ */
+export async function migrate(
+  tx: Queries & Pick<Tx, "now">,
+  exec: (script: string) => Promise<unknown>,
+): Promise<void> {
+  await lockName(tx, "migrations");
   await exec("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY, at BIGINT)");
   const row = await tx.get<{ found: number | null }>(
     "SELECT max(version) AS found FROM migrations",
   );
   const found = row?.found ?? 0;
-  if (found > migrations.length) {
-    throw new HubError(
-      "store_too_new",
-      `This database was written by a newer Partyline (schema ${found}; this one knows ${migrations.length}). Upgrade Partyline, or restore a backup.`,
-    );
-  }
+  vetVersion(found);
   for (const [index, migration] of migrations.entries()) {
     if (index < found) continue;
     await exec(migration(SPELLINGS[tx.dialect]));

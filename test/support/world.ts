@@ -13,6 +13,7 @@ import {
   until,
 } from "../../src/testing/index.ts";
 import { apiAt } from "./api.ts";
+import { freshDatabase, POSTGRES } from "./postgres.ts";
 
 const EMULATORS = { slack: startSlack, discord: startDiscord, telegram: startTelegram };
 export const PLATFORMS = Object.keys(EMULATORS);
@@ -21,6 +22,8 @@ export const TOKEN = "test-admin-token-5d1c";
 /**
  * Everything around a hub: a folder, a scripted model and emulators. On each platform, `admin` is
  * the hub's admin and everyone may speak, unless `closed` is set. All is cleaned up after the test.
+ * With TEST_DATABASE_URL set, the store is a schema of its own there. `env: { DATABASE_URL: "" }`
+ * keeps a test on SQLite.
  */
 export async function surroundings({ platforms = [], script, config, env, closed, emulator } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "partyline-"));
@@ -37,6 +40,7 @@ export async function surroundings({ platforms = [], script, config, env, closed
     PARTYLINE_ALLOW: platforms.map((name) => `${name}:*`).join(","),
   };
   const variables = Object.assign(
+    POSTGRES && env?.DATABASE_URL === undefined ? { DATABASE_URL: await freshDatabase() } : {},
     { PARTYLINE_PORT: "0", PARTYLINE_TOKEN: TOKEN, PARTYLINE_LOG_LEVEL: "silent", ...model.env },
     ...Object.values(chats).map((chat) => chat.env),
     access,

@@ -28,7 +28,7 @@ export interface Delivery {
   post(tx: Tx, letter: Letter): Promise<string>;
   /** Starts showing a run. The letter whose id is the run's takes over what was shown. */
   preview(request: PreviewRequest): Preview;
-  /** Takes over the letters of dead nodes, now and at each `outbox` notice. */
+  /** Takes over the letters of dead nodes, now and at each `outbox` or `nodes` notice. */
   start(): Promise<void>;
   /** Records the calls in flight that end within five seconds, and leaves the rest stored. */
   stop(): Promise<void>;
@@ -56,19 +56,20 @@ export function createDelivery(options: DeliveryOptions): Delivery {
   }
 
   /** Nobody knows how far the last try of these letters came. */
-  function resume(letters: Owed[]) {
+  function resume(owner: string, letters: Owed[]) {
     for (const owed of letters.toSorted((a, b) => a.position - b.position)) {
-      lanes.add({ ...owed, uncertain: true, confirmedAt: clock.now() });
+      lanes.add({ ...owed, owner, uncertain: true, confirmedAt: clock.now() });
     }
   }
 
   // Letters for a platform that is not connected are left for a node that is, until overdue.
   function recover() {
     return db.transact(async (tx) => {
+      const owner = tx.node ?? db.node;
       const overdue = tx.now - limits.deliveryHours * 3_600_000;
       for (const platform of [...adapters.keys(), undefined]) {
-        const letters = await adoptLetters(tx, db.node, { platform, overdue });
-        tx.afterCommit(() => resume(letters));
+        const letters = await adoptLetters(tx, owner, { platform, overdue });
+        tx.afterCommit(() => resume(owner, letters));
       }
     });
   }
@@ -82,10 +83,11 @@ export function createDelivery(options: DeliveryOptions): Delivery {
       if (letter.file) clean.file = { ...letter.file, name: redact(letter.file.name) };
       // Looked up before the row is read: a preview that has left the map has stored everything.
       const preview = previews.get(id);
-      const owed = await addLetter(tx, { id, owner: db.node }, clean);
+      const owner = tx.node ?? db.node;
+      const owed = await addLetter(tx, { id, owner }, clean);
       if (!owed) return id;
       tx.afterCommit(() => {
-        const parcel = { ...owed, uncertain: false, confirmedAt: clock.now() };
+        const parcel = { ...owed, owner, uncertain: false, confirmedAt: clock.now() };
         lanes.add(parcel, preview?.handOver(parcel));
       });
       return id;
@@ -103,8 +105,8 @@ export function createDelivery(options: DeliveryOptions): Delivery {
     },
 
     start() {
-      stopListening ??= db.listen((notice) => {
-        if (notice.type === "outbox") office.track(office.stored(recover));
+      stopListening ??= db.listen(({ type }) => {
+        if (type === "outbox" || type === "nodes") office.track(office.stored(recover));
       });
       return recover();
     },
@@ -119,8 +121,9 @@ export function createDelivery(options: DeliveryOptions): Delivery {
 
     retry: (id) =>
       db.transact(async (tx) => {
-        const owed = await reviveLetter(tx, { id, owner: db.node });
-        if (owed) tx.afterCommit(() => resume([owed]));
+        const owner = tx.node ?? db.node;
+        const owed = await reviveLetter(tx, { id, owner });
+        if (owed) tx.afterCommit(() => resume(owner, [owed]));
         return owed !== undefined;
       }),
   };

@@ -1,4 +1,5 @@
 import { reasonOf } from "../../protocol/index.ts";
+import { StoreUnavailable } from "../../store/db.ts";
 import { isBehind, markDelivered, markFailed } from "../../store/outbox.ts";
 import { carry } from "./courier.ts";
 import { Halt, type Office, type Outcome } from "./office.ts";
@@ -32,9 +33,9 @@ export function createLanes(
     try {
       for (let head = queue[0]; head && !office.isClosed(); head = queue[0]) {
         const { parcel, ready } = head;
-        if (parcel.behind) {
+        if (parcel.behind && parcel.owner === db.node) {
           // The head is picked again, since those letters may become ours meanwhile.
-          parcel.behind = await office.stored(() => isBehind(db, db.node, parcel));
+          parcel.behind = await office.stored(() => isBehind(db, parcel.owner, parcel));
           if (parcel.behind) await office.sleep(BEHIND_MS);
           continue;
         }
@@ -64,7 +65,7 @@ export function createLanes(
 
   async function settle(parcel: Parcel, error: string | undefined) {
     const { id, letter } = parcel;
-    const held = { id, owner: db.node };
+    const held = { id, owner: parcel.owner };
     const outcome = error === undefined ? successOf(parcel) : { error };
     if (error !== undefined) log.error({ letter: id, reason: error }, "A letter was not delivered");
     let hookFailures = 0;
@@ -77,6 +78,7 @@ export function createLanes(
         try {
           await office.onSettled(tx, { ...letter, id }, outcome);
         } catch (cause) {
+          if (cause instanceof StoreUnavailable) throw cause;
           hookFailures++;
           log.error({ letter: id, reason: reasonOf(cause) }, "A letter's ending was not handled");
           throw cause;

@@ -36,6 +36,11 @@ export interface Office extends DeliveryOptions {
   sleep(ms: number): Promise<void>;
   /** Uses the store, and waits out an outage. */
   stored<T>(work: () => Promise<T>): Promise<T>;
+  /**
+   * Whether what `owner` holds may be sent now: not while this node may have been declared dead.
+   * Throws `Halt` once it has been.
+   */
+  maySend(owner: string): boolean;
   /** Lets work go on in the background, where `close` can wait for it. */
   track(work: Promise<void>): void;
   close(): Promise<void>;
@@ -44,8 +49,11 @@ export interface Office extends DeliveryOptions {
 /** Ends work that is no longer this node's to do. Whoever owns it next carries on. */
 export class Halt extends Error {}
 
-/** A node that was frozen may have lost its letters, so it asks again after this long. */
+/** A letter may be erased while it waits, so the store is asked again after this long. */
 export const TRUST_MS = 2000;
+
+/** How often a node that is not sure of itself looks again. */
+export const DOUBT_MS = 250;
 
 const DRAIN_MS = 5000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -67,7 +75,7 @@ export function backoff(failures: number, most: number): number {
 }
 
 export function openOffice(options: DeliveryOptions): Office {
-  const { clock, log } = options;
+  const { db, clock, log } = options;
   // One AbortSignal would do, but its listeners cost more the more there are.
   const sleepers = new Set<() => void>();
   const working = new Set<Promise<void>>();
@@ -90,6 +98,10 @@ export function openOffice(options: DeliveryOptions): Office {
     ...options,
     isClosed: () => closed,
     sleep,
+    maySend(owner) {
+      if (owner !== db.node) throw new Halt();
+      return db.cluster?.isSure() ?? true;
+    },
     async stored(work) {
       for (let failures = 1; ; failures++) {
         try {

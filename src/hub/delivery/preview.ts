@@ -34,6 +34,7 @@ export function openPreview(
   onEnd: () => void,
 ): LivePreview {
   const { clock, redact } = office;
+  const owner = office.db.node;
   const { capabilities } = route.adapter;
   const script = createScript(capabilities, redact, request.speaker);
   let { speaker } = request;
@@ -82,7 +83,7 @@ export function openPreview(
   }
 
   async function step() {
-    stage ??= createStage(office, route, lanes, request, () => typing?.postpone());
+    stage ??= createStage(office, route, lanes, { ...request, owner }, () => typing?.postpone());
     const { rest, idle } = await stage.step(scene);
     restUntil = clock.now() + rest;
     waitingForChange = idle !== undefined && !changed;

@@ -60,12 +60,12 @@ export function createStage(
   office: Office,
   { adapter, pacer }: Route,
   lanes: Lanes,
-  request: PreviewRequest,
+  request: PreviewRequest & { owner: string },
   onShown: () => void,
 ): Stage {
   const { db, clock, log } = office;
   const { run, conversation, address, requester, replyTo } = request;
-  const held = { id: run, owner: db.node };
+  const held = { id: run, owner: request.owner };
   const showing = new Map<string, Block[]>();
   let messages: Placed[] = [];
   let loaded = false;
@@ -105,6 +105,7 @@ export function createStage(
 
   /** Makes the call if there is allowance to spare, and says when the next is due. */
   async function spend(call: Call | undefined, work: () => Promise<void>): Promise<Cue> {
+    if (!office.maySend(held.owner)) return { rest: RETRY_MS };
     const wait = pacer.delay({ call, address }, "spare");
     if (wait > 0) return { rest: Math.max(RETRY_MS, Math.min(wait, booking?.gap() ?? wait)) };
     await pacer.spend({ call, address }, work);
@@ -158,7 +159,7 @@ export function createStage(
       try {
         // Stored first, so that a message made just before a crash can still be found.
         await save();
-        if (closed) throw new Halt();
+        if (closed || !office.maySend(held.owner)) throw new Halt();
         tried = true;
         message.id = native
           ? await natively(() => adapter.stream?.({ ...post, key, tasks: scene.tasks }, undefined))
@@ -276,6 +277,7 @@ export function createStage(
     async step(scene) {
       const before = style;
       try {
+        if (!office.maySend(held.owner)) return { rest: RETRY_MS };
         if (!loaded) await load();
         if (messages.length > 0 && clock.now() - confirmedAt > TRUST_MS) {
           await confirm(holdsLetter(db, held));

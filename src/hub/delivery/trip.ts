@@ -8,7 +8,7 @@ import {
 } from "../../protocol/index.ts";
 import type { Tx } from "../../store/db.ts";
 import { holdsLetter, type Owed, type Placed, saveProgress } from "../../store/outbox.ts";
-import { backoff, failureOf, Halt, isGone, type Office, TRUST_MS } from "./office.ts";
+import { backoff, DOUBT_MS, failureOf, Halt, isGone, type Office, TRUST_MS } from "./office.ts";
 import type { Errand, Pacer, Urgency } from "./pacer.ts";
 
 /** One platform's way out. */
@@ -19,6 +19,8 @@ export interface Route {
 
 /** A letter in this node's hands. */
 export interface Parcel extends Owed {
+  /** The id under which this node took it. */
+  owner: string;
   /** The next part may have been sent already. */
   uncertain: boolean;
   /** When the store last said that the letter is ours. */
@@ -46,7 +48,7 @@ const REMOVAL_TRIES = 4;
 export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Parcel): Trip {
   const { db, clock, log } = office;
   const { id, letter, progress } = parcel;
-  const held = { id, owner: db.node };
+  const held = { id, owner: parcel.owner };
 
   async function confirm(stillOurs: () => Promise<boolean>) {
     if (!(await office.stored(stillOurs))) throw new Halt();
@@ -66,6 +68,10 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
     for (;;) {
       if (office.isClosed()) throw new Halt();
       if (clock.now() - parcel.confirmedAt > TRUST_MS) await confirm(() => holdsLetter(db, held));
+      if (!office.maySend(held.owner)) {
+        await office.sleep(DOUBT_MS);
+        continue;
+      }
       const wait = pacer.queue(errand, urgency);
       if (!wait) return pacer.spend(errand, work);
       await wait;

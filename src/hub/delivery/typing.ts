@@ -15,7 +15,8 @@ const RETRY_MS = 1000;
 
 /** Shows the sign at once, unless that is postponed in the same tick, and keeps it showing. */
 export function startTyping(office: Office, { adapter, pacer }: Route, address: Address): Typing {
-  const { clock, log } = office;
+  const { db, clock, log } = office;
+  const owner = db.node;
   const errand: Errand = { call: "typing", address };
   const period = adapter.capabilities.typingLasts * 0.8;
   let dueAt = 0;
@@ -48,6 +49,8 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
 
   async function set(on: boolean): Promise<boolean> {
     try {
+      if (owner !== db.node) return false;
+      if (!office.maySend(owner)) return true;
       await pacer.spend(errand, async () => adapter.typing?.(address, on));
       return true;
     } catch (error) {
