@@ -12,6 +12,7 @@ import { freePort } from "./processes.ts";
 import type { Rig } from "./rig.ts";
 
 const EMULATORS = { slack: startSlack, discord: startDiscord, telegram: startTelegram };
+export const NAMES = { slack: "Slack", discord: "Discord", telegram: "Telegram" };
 
 export type Platform = keyof typeof EMULATORS;
 export type Chats = Awaited<ReturnType<typeof openChats>>;
@@ -57,9 +58,9 @@ export async function openChats(rig: Rig, platform: Platform, { webhook = false 
     emulator,
     /** Discord and webhooks keep nothing for a bot that is not there yet. */
     keepsMessages: platform !== "discord" && !webhook,
-    open(): Chat {
+    open({ thread = false } = {}): Chat {
       const user = emulator.user(`Person${owed.size}`);
-      const place = emulator.dm(user);
+      const place = thread ? emulator.thread(emulator.dm(user)) : emulator.dm(user);
       const answers: string[] = [];
       owed.set(place.channel, { place, answers });
       const sees = (answer: string) => {
@@ -75,11 +76,11 @@ export async function openChats(rig: Rig, platform: Platform, { webhook = false 
       return { user, place, ask, sees };
     },
     /** Throws unless each chat shows its own answers, whole, once and in order, and nothing else. */
-    verify(besides: (post: Seen) => boolean = () => false) {
+    verify(besides: (text: string) => boolean = () => false) {
       const wordsOf = (texts: string[]) => texts.join(" ").split(/\s+/).join(" ");
       for (const { place, answers } of owed.values()) {
-        const posts = emulator.posts(place).filter((post) => !besides(post));
-        const [shown, wanted] = [wordsOf(posts.map(({ text }) => text)), wordsOf(answers)];
+        const shown = wordsOf(textIn(place).filter((text) => !besides(text)));
+        const wanted = wordsOf(answers);
         if (shown === wanted) continue;
         const from = Math.max(0, [...wanted].findIndex((letter, at) => letter !== shown[at]) - 80);
         const [got, due] = [shown, wanted].map((text) => text.slice(from, from + 600));

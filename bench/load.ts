@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Chats } from "./chats.ts";
+import { type Chats, openChats } from "./chats.ts";
 import { ownCpu } from "./processes.ts";
-import type { Rig } from "./rig.ts";
-import { type Figures, percentile, type Settings } from "./scenario.ts";
+import { type Rig, type RigOptions, type RunningHub, withRig } from "./rig.ts";
+import { percentile, type Settings } from "./scenario.ts";
 import type { Turn } from "./script.ts";
+import { rounded } from "./table.ts";
 
 /** Asks a question in one conversation, and waits for the answer. */
 export type Ask = (turn: Turn) => Promise<void>;
@@ -29,7 +30,7 @@ export function loadsOf(settings: Settings): { small: Load; large: Load } {
 }
 
 export function nameOf({ chats, turns }: Load): string {
-  return `${chats} chats × ${turns} turns`;
+  return `${rounded(chats)} chats × ${turns} turns`;
 }
 
 /** Has one conversation, and gives the milliseconds that each answer took. */
@@ -66,7 +67,7 @@ export async function metered(rig: Rig, turns: number, work: () => Promise<unkno
   };
 }
 
-export function latencyOf(times: number[]): Figures {
+export function latencyOf(times: number[]) {
   return { p50: percentile(times, 0.5), p99: percentile(times, 0.99) };
 }
 
@@ -98,20 +99,33 @@ export async function measureStart(rig: Rig, chats: Chats, start: () => Promise<
   return { start: replied - began, idle: rig.usage().memory };
 }
 
+interface BotOptions {
+  /** By default it starts the hub. */
+  start?: () => Promise<unknown>;
+  load?: Load;
+  /** Picks out the posts that belong there without being answers. */
+  besides?: (text: string) => boolean;
+}
+
 /** The whole of one row: a start, the load with its warm-up, and a check of every answer. */
-export async function measureBot(
-  rig: Rig,
-  chats: Chats,
-  { start = () => startOn(rig, chats), load = standardLoad(rig.settings) } = {},
-): Promise<Figures> {
+export async function measureBot(rig: Rig, chats: Chats, options: BotOptions = {}) {
+  const { start = () => startOn(rig, chats), load = standardLoad(rig.settings) } = options;
   const started = await measureStart(rig, chats, start);
   const loaded = await measureLoad(rig, () => chats.open().ask, load);
-  chats.verify();
+  chats.verify(options.besides);
   return { ...started, ...loaded };
 }
 
+/** That row for a fresh hub on Telegram, the platform on which features are compared. */
+export function measureHub(settings: Settings, options: RigOptions = {}, load?: Load) {
+  return withRig(settings, options, async (rig) =>
+    measureBot(rig, await openChats(rig, "telegram"), { load }),
+  );
+}
+
 /** Starts the hub, and waits until a message can be sent to it. */
-export async function startOn(rig: Rig, chats: Chats): Promise<unknown> {
+export async function startOn(rig: Rig, chats: Chats): Promise<RunningHub> {
   const hub = await rig.startHub();
-  return chats.keepsMessages || rig.healthy(hub);
+  if (!chats.keepsMessages) await rig.healthy(hub);
+  return hub;
 }

@@ -67,7 +67,7 @@ async function openRig(settings: Settings, { behaviour, config, env: extra }: Ri
       }, PATIENCE_MS);
     });
     try {
-      return await Promise.race([work, late, ...programs.map(({ died }) => died)]);
+      return await Promise.race([work, late, script.failed, ...programs.map(({ died }) => died)]);
     } finally {
       clearTimeout(timer);
     }

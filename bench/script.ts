@@ -1,9 +1,12 @@
+import { once } from "node:events";
 import { estimateTokens } from "../src/protocol/index.ts";
 import { type Asked, type Scripted, startModel } from "../src/testing/index.ts";
 
 const WORDS = `the team can ship a release on any weekday once its checks have passed and someone
   from support has read what changed so that customers hear about it from us first while every
   open ticket keeps an owner who knows where to look`.split(/\s+/);
+
+const OPENING = "Question ";
 
 /** A question, and the answer that it must get. */
 export interface Turn {
@@ -12,7 +15,10 @@ export interface Turn {
   answer: string;
 }
 
-/** What the model does about a turn's question. By default it gives the answer at once. */
+/**
+ * What the model does about a turn's question. By default it gives the answer at once. It throws
+ * at a prompt that is wrong, which fails the scenario.
+ */
 export type Behaviour = (turn: Turn, asked: Asked) => Scripted | Promise<Scripted>;
 
 /** Plain words, which differ from one seed to the next. */
@@ -21,8 +27,6 @@ export function prose(words: number, seed: number): string {
   return Array.from({ length: words }, (_, at) => wordAt(at)).join(" ");
 }
 
-export type Script = Awaited<ReturnType<typeof startScript>>;
-
 /**
  * The scripted model, and the turns that it knows. It gives a turn's answer only if the prompt
  * holds the answer before it, so a bot that keeps no history fails.
@@ -30,6 +34,9 @@ export type Script = Awaited<ReturnType<typeof startScript>>;
 export async function startScript(behaviour: Behaviour = ({ answer }) => answer) {
   const open = new Map<number, { turn: Turn; after?: Turn }>();
   const used = { calls: 0, tokens: 0 };
+  const failure = new AbortController();
+  const failed = once(failure.signal, "abort").then(() => Promise.reject(failure.signal.reason));
+  failed.catch(() => {});
   let serial = 0;
   let tools = { names: "", tokens: 0 };
 
@@ -42,17 +49,21 @@ export async function startScript(behaviour: Behaviour = ({ answer }) => answer)
     return tools.tokens;
   }
 
-  function respond(asked: Asked) {
+  async function respond(asked: Asked) {
     used.calls++;
     used.tokens += estimateTokens(asked.prompt) + toolTokens(asked);
-    const latest = asked.prompt.slice(asked.prompt.lastIndexOf("Question "));
-    const { turn, after } = open.get(Number.parseInt(latest.slice(9), 10)) ?? {};
+    const { turn, after } = open.get(latestQuestion(asked)) ?? {};
     // The hub also asks for summaries, which are about turns that are over.
     if (!turn) return `They talked about ${prose(40, serial)}`;
-    if (after && !asked.prompt.includes(`Answer ${after.number} `)) {
-      return `The prompt lacks answer ${after.number}`;
+    try {
+      if (after && !asked.prompt.includes(`Answer ${after.number} `)) {
+        throw new Error(`The prompt lacks answer ${after.number}:\n${asked.prompt.slice(-2000)}`);
+      }
+      return await behaviour(turn, asked);
+    } catch (error) {
+      failure.abort(error);
+      throw error;
     }
-    return behaviour(turn, asked);
   }
 
   const { env, close } = await startModel(respond, { record: false });
@@ -60,15 +71,48 @@ export async function startScript(behaviour: Behaviour = ({ answer }) => answer)
     env,
     close,
     used,
+    /** Rejects at the first wrong prompt. */
+    failed,
     /** A new question with an answer of so many tokens. */
     begin(after?: Turn, tokens = 40): Turn {
       const number = ++serial;
-      const question = `Question ${number} is whether ${prose(12, number)}`;
+      const question = `${OPENING}${number} is whether ${prose(12, number)}`;
       const answer = `Answer ${number} ${prose(tokens - 3, number)} done`;
       const turn = { number, question, answer };
       open.set(number, { turn, after });
       return turn;
     },
     end: (turn: Turn) => void open.delete(turn.number),
+  };
+}
+
+function latestQuestion({ messages }: Asked): number {
+  const asking = messages.findLast(({ role, text }) => role === "user" && text.includes(OPENING));
+  const text = asking?.text ?? "";
+  return Number.parseInt(text.slice(text.lastIndexOf(OPENING) + OPENING.length), 10);
+}
+
+/** A slow model, at which turns wait until they are released. */
+export function gate() {
+  let held: (() => void)[] | undefined;
+  let crowd = { size: 0, gathered() {} };
+  return {
+    behaviour: (({ answer }) => {
+      if (!held || held.length >= crowd.size) return answer;
+      const passed = new Promise<string>((pass) => held?.push(() => pass(answer)));
+      if (held.length === crowd.size) crowd.gathered();
+      return passed;
+    }) satisfies Behaviour,
+    /** Holds the next so many turns, and resolves when they are all there. Later ones pass. */
+    hold(size: number) {
+      held = [];
+      return new Promise<void>((gathered) => {
+        crowd = { size, gathered };
+      });
+    },
+    release() {
+      for (const pass of held ?? []) pass();
+      held = undefined;
+    },
   };
 }

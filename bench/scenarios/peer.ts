@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openChats } from "../chats.ts";
-import { measureBot } from "../load.ts";
+import { measureBot, measureHub } from "../load.ts";
 import { freePort } from "../processes.ts";
 import { withRig } from "../rig.ts";
 import { ratioOf, type Scenario, type Settings, Skipped } from "../scenario.ts";
@@ -34,10 +34,6 @@ export const peer: Scenario = async function* (settings) {
     start: { atMost: 1 },
   });
 };
-
-function measureHub(settings: Settings) {
-  return withRig(settings, {}, async (rig) => measureBot(rig, await openChats(rig, "telegram")));
-}
 
 /** Redis keeps its defaults, so it syncs nothing, and is up before the clock starts. */
 function measurePeer(settings: Settings) {

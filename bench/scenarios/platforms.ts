@@ -1,9 +1,7 @@
-import { openChats, type Platform } from "../chats.ts";
-import { type Load, loadsOf, measureBot, nameOf, standardLoad } from "../load.ts";
+import { NAMES, openChats, type Platform } from "../chats.ts";
+import { type Load, loadsOf, measureBot, measureHub, nameOf } from "../load.ts";
 import { withRig } from "../rig.ts";
 import { ratioOf, type Scenario, type Settings } from "../scenario.ts";
-
-export const NAMES = { slack: "Slack", discord: "Discord", telegram: "Telegram" };
 
 /** Plain turns on one platform. The model answers at once, so a reply's time is all added latency. */
 export function platform(name: Platform, { webhook = false } = {}): Scenario {
@@ -15,7 +13,7 @@ export function platform(name: Platform, { webhook = false } = {}): Scenario {
     const many = await measure(settings, name, large, webhook);
     yield { name: `${title}, ${nameOf(large)}`, figures: many, targets: { cpu: { atMost: 1 } } };
     if (name === "telegram" || webhook) return;
-    const telegram = await measure(settings, "telegram", { ...standardLoad(settings), alone: 1 });
+    const telegram = await measureHub(settings, {}, { ...large, alone: 1 });
     yield ratioOf(`${title} ÷ Telegram`, many, telegram, { cpu: { atMost: 2 } });
   };
 }
