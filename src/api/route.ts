@@ -41,7 +41,18 @@ export interface Route<Body = unknown, Query = unknown, Answer = unknown> {
   handle(call: Call<Body, Query>): Promise<NoInfer<Answer> | Response>;
 }
 
-export function route<Body, Query, Answer>(definition: Route<Body, Query, Answer>): Route {
+/** What a client needs to know of a route. The typed client takes its types from this. */
+export interface Signature<Method, Path, Body, Query, Answer> {
+  method: Method;
+  path: Path;
+  body?: z.ZodType<unknown, Body>;
+  query?: z.ZodType<unknown, Query>;
+  answer: z.ZodType<Answer> | string;
+}
+
+export function route<const Method, const Path, Body, Query, Answer, BodyIn, QueryIn>(
+  definition: Route<Body, Query, Answer> & Signature<Method, Path, BodyIn, QueryIn, Answer>,
+): Route & Signature<Method, Path, BodyIn, QueryIn, Answer> {
   return definition;
 }
 

@@ -8,7 +8,7 @@ import { replayRoutes } from "./replay.ts";
 import type { Route } from "./route.ts";
 import { scheduleRoutes } from "./schedules.ts";
 
-export const routes: Route[] = [
+export const routes = [
   ...conversationRoutes,
   messageRoute,
   ...oversightRoutes,
@@ -17,4 +17,4 @@ export const routes: Route[] = [
   ...scheduleRoutes,
   ...replayRoutes,
   ...browseRoutes,
-];
+] satisfies Route[];

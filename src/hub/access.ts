@@ -3,6 +3,7 @@ import { type Address, type Author, identityOf, type Role } from "../protocol/in
 import { type Channel, findChannel } from "../store/channels.ts";
 import type { Queries } from "../store/db.ts";
 import { getIdentity, type Identity, storedAdmins } from "../store/identities.ts";
+import type { Request } from "../store/runs.ts";
 import { getToken } from "../store/tokens.ts";
 import type { Letter } from "./delivery/index.ts";
 
@@ -59,6 +60,13 @@ export async function roleOf(
     roleIn(config, author, address, { identity, channel: undefined }) ??
     roleIn(config, author, address, { identity, channel: await findChannel(db, address) })
   );
+}
+
+/** The role that a run has: its requester's where they spoke, and no more than its ceiling. */
+export async function roleFor(db: Queries, config: Config, request: Request) {
+  const { requester, origin, address, ceiling = "admin" } = request;
+  const role = await roleOf(db, config, requester, origin?.address ?? address);
+  return role && (role === "admin" || ceiling === "guest" ? ceiling : role);
 }
 
 /** The identities of all admins on the chat platforms. */

@@ -101,7 +101,8 @@ async function placesFor(
 ) {
   const { requester, address } = run.request;
   const all = rule === "admin" ? await admins(tx, services.config) : rule;
-  if (rule === "admin" ? run.role === "admin" : rule.includes(identityOf(requester))) return [HERE];
+  const decides = rule === "admin" ? run.role === "admin" : rule.includes(identityOf(requester));
+  if (decides && !run.request.origin) return [HERE];
   const dms = all.filter((identity) => services.adapters.has(dmOf(identity).platform));
   if (address.dm) return dms;
   for (const identity of address.privateThread ? [] : all) {
@@ -148,7 +149,7 @@ async function postCards(tx: Tx, { delivery, config }: Services, approval: Appro
 interface Verdict {
   id: string;
   decision: Decision;
-  /** Absent when it expires. */
+  /** Absent when it expires or is withdrawn. */
   by?: Author & { role: Role | undefined };
   reason?: string;
 }
@@ -191,8 +192,10 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
     why: reason ?? action.why,
     detail: { approval: id, tool: action.tool, decision },
   });
-  const verb = { approve: "Approved", deny: "Denied", expire: "Expired" }[decision];
-  const outcome = `${verb}${by ? ` by ${by.name}` : " with no decision"}${reason ? `: ${reason}` : ""}`;
+  const verb = { approve: "Approved", deny: by ? "Denied" : "Withdrawn", expire: "Expired" }[
+    decision
+  ];
+  const outcome = `${verb}${by ? ` by ${by.name}` : ""}${reason ? `: ${reason}` : ""}`;
   for (const place of action.cards) {
     const card = cardOf(approval, place, `**${literal(outcome)}**`);
     await services.delivery.post(tx, { ...card, id: undefined, replaces: card.id });

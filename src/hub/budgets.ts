@@ -11,7 +11,8 @@ const SCOPES: Scope[] = ["person", "channel", "agent"];
 const WHOSE = { person: "Your", channel: "This channel's", agent: "This agent's" };
 
 export function payerOf({ request, conversation, agent }: Run): Payer {
-  return { identity: identityOf(request.requester), channel: conversation.channel, agent };
+  const channel = request.origin?.channel ?? conversation.channel;
+  return { identity: identityOf(request.requester), channel, agent };
 }
 
 export function today({ clock, config }: Pick<Services, "clock" | "config">): string {

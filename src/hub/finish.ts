@@ -10,9 +10,8 @@ import { commit } from "./commit.ts";
 import { auditWrite } from "./gate.ts";
 import type { Hub, Run } from "./hub.ts";
 import { literal } from "./markup.ts";
-import { speakerFor } from "./routes.ts";
 import { joinable } from "./take.ts";
-import type { Voice } from "./voice.ts";
+import { envelopeOf, type Voice } from "./voice.ts";
 
 /** Ends a run in one commit: its last words, its snapshot, the reply that is owed, and the lock. */
 export async function finish(tx: Tx, hub: Hub, run: Run, outcome: Outcome, voice: Voice) {
@@ -47,18 +46,11 @@ export async function finish(tx: Tx, hub: Hub, run: Run, outcome: Outcome, voice
   await hold(tx, conversation, null, null);
 
   const reply = (notice ? [...said, notice] : said).join("\n\n");
-  const { address: to, requester, replyTo } = request;
-  const speaker = speakerFor(hub.config, agent);
-  await hub.delivery.post(tx, {
-    id,
-    run: id,
-    conversation,
-    to,
-    text: reply,
-    requester,
-    replyTo,
-    speaker,
-  });
+  if (!request.quiet) {
+    const { address: to, ...envelope } = envelopeOf(hub, run);
+    const withheld = hub.features.some((feature) => feature.withholds?.(run, outcome));
+    await hub.delivery.post(tx, { ...envelope, id, to, text: withheld ? "" : reply });
+  }
   for (const feature of hub.features) {
     if (feature.finishing) await feature.finishing(tx, run, { ...outcome, reply });
   }

@@ -11,7 +11,7 @@ import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { newId } from "../store/ids.ts";
 import type { Request } from "../store/runs.ts";
 import type { Tool } from "../tools/define.ts";
-import { roleOf } from "./access.ts";
+import { roleFor } from "./access.ts";
 import { requestApproval, whyOf } from "./approvals.ts";
 import { commit, persist } from "./commit.ts";
 import { describePosition, positionIn } from "./flows.ts";
@@ -79,7 +79,7 @@ async function pass(
 ): Promise<Role | undefined> {
   const { hub, run } = scene;
   const { request } = run;
-  const role = await roleOf(tx, hub.config, request.requester, request.address);
+  const role = await roleFor(tx, hub.config, request);
   if (!role || !mayUse(tool, role, request)) {
     throw new HubError("forbidden", `This requester may not use ${tool.name}. Tell them so.`);
   }

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Outcome, Setting } from "../agent/context.ts";
 import type { Config } from "../config/schema.ts";
 import type { Redactor } from "../config/secrets.ts";
+import type { Observer } from "../observe/observer.ts";
 import type {
   Adapter,
   Address,
@@ -29,6 +30,7 @@ export interface Services extends Surroundings {
   adapters: Map<string, Adapter>;
   delivery: Delivery;
   redactor: Redactor;
+  observer: Observer;
 }
 
 /** The running hub, as its own parts see it. */
@@ -62,6 +64,10 @@ export interface Feature {
   click?(tx: Tx, click: InboundClick, role: Role | undefined): Promise<string | undefined>;
   /** Gives true to keep a message from starting a run. It still enters the log. */
   divert?(tx: Tx, conversation: string, turn: Turn): Promise<boolean>;
+  /** Gives true if what is said here without addressing the bot belongs in the log all the same. */
+  listening?(tx: Tx, conversation: string): Promise<boolean>;
+  /** Gives true to keep a run's reply out of the chat. It still enters the log. */
+  withholds?(run: Run, outcome: Outcome): boolean;
   /** What to tell the model at this step. */
   brief?(run: Run, signal: AbortSignal): Promise<Brief | undefined>;
   /** Joins the commit that ends a run, after the reply has been posted. */

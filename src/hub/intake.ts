@@ -99,8 +99,8 @@ async function takeAct(tx: Tx, hub: Hub, act: Act): Promise<void> {
   const known = await findChannel(tx, address);
   const conversation = known && (await conversationAt(tx, known.id, address));
   const addressed = act.type !== "message" || isAddressed(hub, act, known, conversation);
-  // What others say in a thread that the bot has joined is context for its next answer.
-  const overheard = !addressed && conversation !== undefined && address.thread !== undefined;
+  const overheard =
+    !addressed && conversation !== undefined && (await isListening(tx, hub, address, conversation));
   const arrival = { key: keyOf(address, act.id), conversation, identity: identityOf(author) };
   if ((!addressed && !overheard) || (await hasArrived(tx, arrival.key))) return;
 
@@ -173,6 +173,13 @@ function isAddressed(
 ) {
   if (to === "bot" || (to === "thread" && joined)) return true;
   return to !== "other" && routeFor(hub.config, placeOf(address, channel))?.answer === "everything";
+}
+
+/** What others say in a thread that the bot has joined is context for its next answer. */
+async function isListening(tx: Tx, hub: Hub, address: Address, conversation: string) {
+  if (address.thread !== undefined) return true;
+  for (const feature of hub.features) if (await feature.listening?.(tx, conversation)) return true;
+  return false;
 }
 
 /** Counts bots' messages in a row. By channel, since on Slack each may open a new thread. */

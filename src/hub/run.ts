@@ -7,7 +7,7 @@ import { type Blob, getBlob, putBlob } from "../store/blobs.ts";
 import { getConversation } from "../store/conversations.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { Superseded } from "../store/events.ts";
-import { roleOf } from "./access.ts";
+import { roleFor } from "./access.ts";
 import { charge, checkBudget, payerOf } from "./budgets.ts";
 import type { Claim } from "./claim.ts";
 import { commit, persist } from "./commit.ts";
@@ -39,7 +39,9 @@ export async function execute(
   const voice = openVoice(hub, run);
   const { context, keepTexts } = contextFor(hub, claimed, voice, controller.signal);
   try {
-    const outcome = await attempt(hub, claimed, context);
+    const outcome = await hub.observer.run(run, context, (watched) =>
+      attempt(hub, claimed, watched),
+    );
     await persist(hub, controller.signal, async (tx) => {
       await keepTexts(tx);
       await finish(tx, hub, run, outcome, voice);
@@ -138,7 +140,7 @@ function contextFor(hub: Hub, claimed: Claim, voice: Voice, signal: AbortSignal)
 
 async function settingFor(hub: Hub, run: Run, signal: AbortSignal): Promise<Setting> {
   const { config, db } = hub;
-  const role = await roleOf(db, config, run.request.requester, run.request.address);
+  const role = await roleFor(db, config, run.request);
   if (!role) throw new HubError("forbidden", "You no longer have access.");
   run.role = role;
   if (!run.log.some((it) => it.run === run.id && it.type === "agent.message.created")) {

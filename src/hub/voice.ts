@@ -20,20 +20,24 @@ export interface Voice {
   close(): void;
 }
 
+/** Where a run's preview and its reply go, and in whose name. */
+export function envelopeOf({ config }: Hub, { id, conversation, request, agent }: Run) {
+  return {
+    run: id,
+    conversation: conversation.id,
+    address: request.address,
+    // Work that was handed to another channel is answered where its requester is not.
+    requester: request.origin ? undefined : request.requester,
+    replyTo: request.replyTo,
+    speaker: speakerFor(config, agent),
+  };
+}
+
 export function openVoice(hub: Hub, run: Run): Voice {
   const { redact, stream } = hub.redactor;
-  const { address, requester, replyTo } = run.request;
   const conversation = run.conversation.id;
   let { agent } = run;
-  const speaker = speakerFor(hub.config, agent);
-  const preview = hub.delivery.preview({
-    run: run.id,
-    conversation,
-    address,
-    requester,
-    replyTo,
-    speaker,
-  });
+  const preview = run.request.quiet ? undefined : hub.delivery.preview(envelopeOf(hub, run));
   /** The request in flight, and its text so far. */
   let asked: ModelRequest | undefined;
   let text = "";
@@ -44,12 +48,12 @@ export function openVoice(hub: Hub, run: Run): Voice {
   function showEarlier() {
     const earlier = saidIn(run.log, run.id, "assistant").join("\n\n");
     spoken = earlier !== "";
-    if (spoken) preview.push(earlier);
+    if (spoken) preview?.push(earlier);
   }
 
   function show(piece: string) {
     if (!piece) return;
-    preview.push(spoken && !text ? `\n\n${piece}` : piece);
+    preview?.push(spoken && !text ? `\n\n${piece}` : piece);
     const delta = {
       type: "agent.message.delta",
       run: run.id,
@@ -71,7 +75,7 @@ export function openVoice(hub: Hub, run: Run): Voice {
     async speak(request) {
       if (agent !== run.agent) {
         agent = run.agent;
-        preview.speak(speakerFor(hub.config, agent));
+        preview?.speak(speakerFor(hub.config, agent));
       }
       reset();
       asked = request;
@@ -80,7 +84,7 @@ export function openVoice(hub: Hub, run: Run): Voice {
         onText: (piece) => show(filter.push(piece)),
         onRestart() {
           reset();
-          preview.restart();
+          preview?.restart();
           showEarlier();
         },
       });
@@ -89,7 +93,7 @@ export function openVoice(hub: Hub, run: Run): Voice {
       const calls = reply.calls.map((call) => ({ ...call, arguments: redact(call.arguments) }));
       return { ...reply, text: redact(reply.text), calls };
     },
-    task: (task) => preview.task(task),
+    task: (task) => preview?.task(task),
     unfinished() {
       if (!asked?.signal.aborted) return undefined;
       const prompt = asked.messages.map(({ content }) =>
@@ -102,6 +106,6 @@ export function openVoice(hub: Hub, run: Run): Voice {
       };
       return { text, usage };
     },
-    close: () => preview.close(),
+    close: () => preview?.close(),
   };
 }

@@ -11,6 +11,7 @@ import { adminCode } from "../hub/pairing.ts";
 import { startTimers } from "../hub/timers.ts";
 import { createModel } from "../model/index.ts";
 import { openNetwork } from "../net/network.ts";
+import { createObserver } from "../observe/observer.ts";
 import {
   type Adapter,
   type Clock,
@@ -134,7 +135,8 @@ export async function createHub(options: HubOptions = {}): Promise<RunningHub> {
 
 type Basics = Surroundings & { config: Config; db: Db; redactor: Services["redactor"] };
 
-async function assemble(basics: Basics, list: Adapter[], extra: Tool[] = []): Promise<Hub> {
+/** Puts the parts together and starts none of them. */
+export async function assemble(basics: Basics, list: Adapter[], extra: Tool[] = []): Promise<Hub> {
   const { config } = basics;
   const adapters = new Map(list.map((adapter) => [adapter.platform, adapter]));
   const delivery = createDelivery({
@@ -148,7 +150,9 @@ async function assemble(basics: Basics, list: Adapter[], extra: Tool[] = []): Pr
         if (feature.settled) await feature.settled(tx, letter, outcome);
     },
   });
-  const services = { ...basics, adapters, delivery, model: createModel(config, basics) };
+  const observer = createObserver(basics.clock);
+  const model = observer.model(createModel(config, basics));
+  const services = { ...basics, adapters, delivery, observer, model };
   const features = featuresOf(services);
   const builtIn = features.flatMap((feature) => feature.tools ?? []);
   const commands = features.flatMap((feature) => feature.commands ?? []);

@@ -10,6 +10,8 @@ export interface Conversation {
   privateThread: number;
   firstAgent: string;
   agent: string | null;
+  /** The agent that handed it to the active one. */
+  handedBy: string | null;
   token: string | null;
   version: number;
   windowFrom: number;
@@ -27,6 +29,7 @@ export interface Conversation {
 const SELECT = `
   SELECT c.id, c.channel, c.thread, c.private_thread AS "privateThread",
     c.first_agent AS "firstAgent", c.agent, c.token, c.version, c.window_from AS "windowFrom",
+    c.handed_by AS "handedBy",
     c.summary, c.flows, c.run, c.owner, h.platform, h.platform_id AS "platformId",
     h.former_id AS "formerId", h.dm_with AS "dmWith", h.agent AS "channelAgent"
   FROM conversations c JOIN channels h ON h.id = c.channel`;
