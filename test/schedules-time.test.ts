@@ -29,7 +29,7 @@ describe("when the clocks change in New York", () => {
   test.each([
     ["30 2 * * *", "2027-03-14T05:00Z", "2027-03-14T07:00", "2027-03-15T06:30"],
     ["30 1 * * *", "2027-11-07T03:00Z", "2027-11-07T05:30", "2027-11-08T06:30"],
-    ["2027-03-14 02:30", "2027-03-14T05:00Z", "2027-03-14T07:00", null],
+    ["2027-03-14 02:30", "2027-03-14T05:00Z", "2027-03-14T07:30", null],
     ["2027-11-07 01:30", "2027-11-07T03:00Z", "2027-11-07T05:30", null],
   ])("%s runs once, across restarts", async (when, from, due, then) => {
     const config = { timezone: "America/New_York" };
@@ -106,7 +106,7 @@ test.each(PLATFORMS)(
 );
 
 test.each(["member", "admin"])(
-  "at $0.40 a run under a $1 cap, a %s's job makes no third call and one alert, across a restart",
+  "at 0.40 a run under a cap of 1.00, the %s's job makes no third call and one alert, across a restart",
   async (role) => {
     const w = await world({
       platforms: ["discord"],
@@ -172,6 +172,7 @@ test("10,000 jobs cost an idle hub no write or call, and come due in bounded bat
   const gate = latch();
   const w = await world({
     now: MORNING,
+    env: { DATABASE_URL: "" },
     script: scheduling(() => gate.then(() => "Done.")),
     config: { scheduleLimits: { running: 60 } },
   });

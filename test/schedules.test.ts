@@ -96,12 +96,20 @@ test("/schedules pauses, resumes and deletes, for the owner or an admin, and it 
 });
 
 test("a private thread's job runs in private, and is listed only there", async () => {
-  const w = await office("discord");
+  const recall = ({ results }) =>
+    results[0]
+      ? `Found: ${results[0]}`
+      : { calls: [{ name: "recall", input: { query: "tickets" } }] };
+  const script = (asked) => (asked.said.includes("Recall") ? recall : scheduling())(asked);
+  const w = await office("discord", { script });
   const thread = w.chat.thread(w.room, { private: true });
   await askFor(w, w.ann, thread);
-  const { last } = await runNext(w);
+  await runNext(w);
   await w.chat.sees(thread, "Three tickets");
-  expect((await w.api.get(`/v1/conversations/${last.conversation}`)).privateThread).toBeTruthy();
+  await w.chat.ask(w.ann, w.room, "Recall the tickets", { mention: true });
+  await w.chat.sees(w.room, "Found:");
+  expect(w.model.requests.at(-1).results[0]).toMatch(/^\[Result/);
+  expect(w.model.requests.at(-1).prompt).not.toContain("Three tickets");
   expect(await command(w, w.ann, w.room, "/schedules")).toContain("Nothing is scheduled");
   expect(await command(w, w.ann, thread, "/schedules")).toContain("open tickets");
 });
@@ -192,4 +200,9 @@ test("a job that waits for approval asks once, and succeeds when it is given", a
   await w.chat.sees(w.room, "Refunded.");
   await newest(w, (job) => job.status === "succeeded");
   expect(jobRuns(w)).toHaveLength(1);
+
+  const { id } = await runNext(w);
+  await w.api.call("PATCH", `/v1/schedules/${id}`, { paused: true });
+  w.clock.advance(25 * HOUR);
+  expect((await newest(w)).status).toBe("unanswered");
 });

@@ -24,7 +24,16 @@ export const scheduleSchema = z.object({
   nextAt: z.number().nullable(),
   next: z.array(z.string()).describe("The coming times, in the job's time zone"),
   status: z
-    .enum(["running", "posting", "succeeded", "waiting", "stopped", "missed", "failed"])
+    .enum([
+      "running",
+      "posting",
+      "succeeded",
+      "waiting",
+      "unanswered",
+      "stopped",
+      "missed",
+      "failed",
+    ])
     .optional()
     .describe("Of the latest occurrence"),
   last: z
@@ -39,7 +48,7 @@ export const scheduleSchema = z.object({
   skipped: z.number().describe("Times passed over, as missed or because it was still busy"),
 });
 
-function show(schedule: Schedule): z.infer<typeof scheduleSchema> {
+function show({ hub }: Call, schedule: Schedule): z.infer<typeof scheduleSchema> {
   const { id, source, job, to, paused, nextAt, last, skipped } = schedule;
   const { when, timezone, missed, prompt, agent, tools } = job;
   return {
@@ -57,7 +66,7 @@ function show(schedule: Schedule): z.infer<typeof scheduleSchema> {
     paused,
     nextAt: paused ? null : nextAt,
     next: comingTimes(schedule, 3),
-    status: statusOf(schedule),
+    status: statusOf(schedule, hub.clock.now()),
     last: last && {
       at: last.at,
       error: last.error,
@@ -112,10 +121,14 @@ export const scheduleRoutes = [
     access: "any token",
     query: pageSchema,
     answer: z.object({ schedules: z.array(scheduleSchema), next: z.number().optional() }),
-    async handle({ hub, token, query }) {
+    async handle(call) {
+      const { hub, token, query } = call;
       const whose = token.role === "admin" ? undefined : ({ by: "token", is: token.id } as const);
       const found = await listSchedules(hub.db, whose, query);
-      return { schedules: found.map(show), next: found[query.limit - 1]?.position };
+      return {
+        schedules: found.map((it) => show(call, it)),
+        next: found[query.limit - 1]?.position,
+      };
     },
   }),
 
@@ -127,7 +140,7 @@ export const scheduleRoutes = [
     body: jobSchema,
     answer: scheduleSchema,
     status: 201,
-    handle: async (call) => show(await create(call)),
+    handle: async (call) => show(call, await create(call)),
   }),
 
   route({
@@ -139,7 +152,10 @@ export const scheduleRoutes = [
     answer: scheduleSchema,
     handle: (call) =>
       call.hub.db.transact(async (tx) =>
-        show(await setPaused(tx, await scheduleOf(tx, call), call.body.paused, actorOf(call))),
+        show(
+          call,
+          await setPaused(tx, await scheduleOf(tx, call), call.body.paused, actorOf(call)),
+        ),
       ),
   }),
 

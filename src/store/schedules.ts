@@ -28,6 +28,8 @@ export interface Last {
   /** When it was due. */
   at: number;
   status: "succeeded" | "waiting" | "stopped" | "missed" | "failed";
+  /** How long people are waited for. */
+  until?: number;
   error?: ErrorShape;
   conversation?: string;
   run?: string;

@@ -56,10 +56,10 @@ async function list(invocation: Invocation): Promise<string> {
   return `${lines.join("\n")}\n\nChange one with ${USAGE}.`;
 }
 
-function describe(schedule: Schedule, { address, channel }: Invocation): string {
+function describe(schedule: Schedule, { tx, address, channel }: Invocation): string {
   const { job, to, last, paused, skipped } = schedule;
   const [next] = comingTimes(schedule, 1);
-  const status = statusOf(schedule);
+  const status = statusOf(schedule, tx.now);
   // A failure's own words are meant for the owner alone.
   const why = last?.error && literal(address.dm ? last.error.message : last.error.code);
   const ended =

@@ -1,6 +1,6 @@
 import { pause } from "../../protocol/index.ts";
 import { getConversation } from "../../store/conversations.ts";
-import { listSchedules, nextDue, runningIn } from "../../store/schedules.ts";
+import { listSchedules, nextDue, runningIn, saveState } from "../../store/schedules.ts";
 import type { Feature, Services } from "../hub.ts";
 import { schedulesCommand } from "./command.ts";
 import { locateConfigured, syncConfigured } from "./configured.ts";
@@ -69,7 +69,10 @@ export function schedules(services: Services): Feature {
     async erasing(tx, identities) {
       for (const is of identities) {
         for (const schedule of await listSchedules(tx, { by: "owner", is })) {
-          if (schedule.source !== "config") await removeJob(tx, schedule);
+          await stopOccurrence(tx, schedule);
+          // The erasure takes its queued message too, so no run may ever report back.
+          if (schedule.source === "config") await saveState(tx, { ...schedule, running: null });
+          else await removeJob(tx, schedule);
         }
       }
     },

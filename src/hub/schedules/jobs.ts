@@ -31,8 +31,9 @@ export function comingTimes({ job, nextAt, paused }: Schedule, most: number): st
   return [nextAt, ...timesAfter(job, nextAt, most - 1)].map((at) => localTime(at, job.timezone));
 }
 
-export function statusOf({ running, posting, last }: Schedule) {
+export function statusOf({ running, posting, last }: Schedule, now: number) {
   if (running) return "running";
+  if (last?.until && last.until <= now) return "unanswered";
   return posting && last?.status === "succeeded" ? "posting" : last?.status;
 }
 

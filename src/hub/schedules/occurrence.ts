@@ -38,9 +38,7 @@ async function claim(tx: Tx, services: Services, due: Schedule): Promise<void> {
   if (!to || at === null) return;
   const schedule = { ...due, nextAt: nextTime(job, tx.now) };
   const skipped = due.skipped + 1;
-  if (isBusy(due, tx.now, config.limits.approvalHours)) {
-    return saveState(tx, { ...schedule, skipped });
-  }
+  if (isBusy(due, tx.now)) return saveState(tx, { ...schedule, skipped });
   // After an outage the oldest occurrence is long past, while the newest may still be in time.
   const inTime = (nextTime(job, tx.now - GRACE_MS) ?? Infinity) <= tx.now;
   if (job.missed === "skip" && !inTime) {
@@ -58,10 +56,9 @@ async function claim(tx: Tx, services: Services, due: Schedule): Promise<void> {
   return begin(tx, services, schedule, to, at);
 }
 
-/** Still working, posting, or waiting for people. They are waited for as long as an approval is. */
-function isBusy({ running, posting, last }: Schedule, now: number, hours: number): boolean {
-  const waiting = last?.status === "waiting" && now < last.at + hours * 3_600_000;
-  return running !== null || posting || waiting;
+/** Still working, posting, or waiting for people. A wait in its last minutes holds up nothing. */
+function isBusy({ running, posting, last }: Schedule, now: number): boolean {
+  return running !== null || posting || now + GRACE_MS < (last?.until ?? 0);
 }
 
 async function begin(tx: Tx, services: Services, schedule: Schedule, to: Destination, at: number) {

@@ -52,7 +52,9 @@ export async function recordRun(
     const error = { code: end.error?.code ?? end.ending, message: headOf(end.reply, 1000) };
     return fail(tx, services, schedule, { ...last, error });
   }
-  await saveState(tx, { ...schedule, last: { ...last, status } });
+  const patience = services.config.limits.approvalHours * 3_600_000;
+  const until = status === "waiting" ? tx.now + patience : undefined;
+  await saveState(tx, { ...schedule, last: { ...last, status, until } });
   // The config may have given the job another destination meanwhile.
   if (status === "succeeded" && schedule.to?.channel === run.conversation.channel) {
     await note(tx, services, schedule, headOf(end.reply, NOTED_CHARACTERS), run.agent);
