@@ -138,8 +138,8 @@ export function listSchedules(
     : select(db, page, before, limit);
 }
 
-/** Counts an owner's jobs that have a next time, and holds off others who would add one. */
-export async function lockAndCount(tx: Tx, owner: Author): Promise<number> {
+/** Holds off other transactions that count what an owner has. A token may have no row yet. */
+async function lockOwner(tx: Tx, owner: Author): Promise<string> {
   const id = identityOf(owner);
   await tx.run(
     `INSERT INTO identities (id, person, name) VALUES (?, ?, ?)
@@ -148,6 +148,12 @@ export async function lockAndCount(tx: Tx, owner: Author): Promise<number> {
     id,
     owner.name,
   );
+  return id;
+}
+
+/** Counts an owner's jobs that have a next time, and holds off others who would add one. */
+export async function lockAndCount(tx: Tx, owner: Author): Promise<number> {
+  const id = await lockOwner(tx, owner);
   return count(tx, "owner = ? AND next_at IS NOT NULL AND source <> 'config'", id);
 }
 
@@ -203,9 +209,8 @@ export async function saveState(tx: Tx, schedule: Schedule): Promise<void> {
 
 /** Gives true once a day for a job, and for at most `most` jobs of one owner. */
 export async function claimAlert(tx: Tx, { id, job }: Schedule, day: string, most: number) {
-  if ((await count(tx, "owner = ? AND alerted_on = ?", identityOf(job.owner), day)) >= most) {
-    return false;
-  }
+  const owner = await lockOwner(tx, job.owner);
+  if ((await count(tx, "owner = ? AND alerted_on = ?", owner, day)) >= most) return false;
   const sql = "UPDATE schedules SET alerted_on = ? WHERE id = ? AND coalesce(alerted_on, '') <> ?";
   return (await tx.run(sql, day, id, day)) > 0;
 }
