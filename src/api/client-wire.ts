@@ -26,6 +26,8 @@ export interface RequestOptions {
   signal?: AbortSignal;
   /** How long the hub may take to answer. By default, 30 seconds. */
   timeoutMs?: number;
+  /** A status that is an answer and not an error, as 503 is from `/healthz`. */
+  alsoAccept?: number;
 }
 
 /** The API's own error, or one with the code `unreachable`, `timed_out` or `bad_answer`. */
@@ -76,7 +78,7 @@ export function transport({ url, token, fetch = globalThis.fetch }: ClientOption
         body: JSON.stringify(body),
         signal: signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal,
       });
-      if (response.ok) return await read(response);
+      if (response.ok || response.status === more.alsoAccept) return await read(response);
       const { error } = await parse<{ error?: Partial<ErrorShape> }>(response);
       if (!error?.code || !error.message) throw stranger(response.status);
       throw new ApiError({ code: error.code, message: error.message }, response.status);
@@ -103,6 +105,7 @@ export function transport({ url, token, fetch = globalThis.fetch }: ClientOption
   }
 
   return {
+    url: base,
     open: (method: Method, path: string, options: RequestOptions = {}) =>
       exchange(method, path, options, async (response) => response),
     json: <Answer>(method: Method, path: string, options: RequestOptions = {}) =>
@@ -133,11 +136,18 @@ export async function* followEvents(
     signal?.addEventListener("abort", hangUp);
     let connected = false;
     try {
-      const { body } = await open("GET", path, { lastEventId: after, signal: connection.signal });
+      const options = { lastEventId: after, signal: connection.signal };
+      const { body, headers, status } = await open("GET", path, options);
+      if (!body || !headers.get("content-type")?.startsWith("text/event-stream")) {
+        throw new ApiError(
+          { code: "bad_answer", message: "The answer is no event stream." },
+          status,
+        );
+      }
       connected = true;
       waited = 0;
       onConnection?.(true);
-      for await (const event of body ? read(body, hangUp) : []) {
+      for await (const event of read(body, hangUp)) {
         if (signal?.aborted) return;
         if ("seq" in event) after = event.seq;
         yield event;

@@ -1,11 +1,11 @@
 import type { z } from "zod";
+import type { Health } from "../hub/connections.ts";
 import type { approvalSchema, stateSchema } from "../hub/state.ts";
 import type { Delta, Event, Message } from "../protocol/index.ts";
 import {
   type ClientOptions,
   type EventOptions,
   followEvents,
-  type Method,
   type RequestOptions,
   transport,
 } from "./client-wire.ts";
@@ -29,7 +29,8 @@ export type Client = ReturnType<typeof createClient>;
 
 type Agents = { agents: { name: string; description?: string }[] };
 type History = { messages: (Message & { seq: number; at: number; run?: string })[]; next?: number };
-type Waiting = Pick<RequestOptions, "signal">;
+type Vitals = { status: "ok" | "unhealthy"; store?: boolean; adapters?: Health[] };
+type Waiting = Pick<RequestOptions, "signal" | "timeoutMs">;
 
 const part = encodeURIComponent;
 const conversations = (agent: string) => `/v1/agents/${part(agent)}/conversations`;
@@ -48,18 +49,20 @@ const pathOf = ({ agent, id }: ConversationRef) => `${conversations(agent)}/${pa
  * ```
  */
 export function createClient(options: ClientOptions) {
-  const { open, json } = transport(options);
-
-  /** Calls any route and gives its JSON answer. */
-  function request<Answer>(method: Method, path: string, options?: RequestOptions) {
-    return json<Answer>(method, path, options);
-  }
+  const { url, open, json } = transport(options);
 
   return {
-    request,
+    /** The address that it was made with, without a slash at the end. */
+    url,
+
+    /** Calls any route and gives its JSON answer. */
+    request: json,
 
     /** Calls a route that does not answer with JSON, such as a file's. */
     open,
+
+    /** Whether messages can arrive. The details take an admin's token. */
+    health: (waiting?: Waiting) => json<Vitals>("GET", "/healthz", { ...waiting, alsoAccept: 503 }),
 
     /** The agents that the token may talk to. The first is the default. */
     agents: async (waiting?: Waiting) => (await json<Agents>("GET", "/v1/agents", waiting)).agents,
@@ -67,11 +70,11 @@ export function createClient(options: ClientOptions) {
     /** Starts a conversation. `user` keeps apart the memory of a program's users. */
     async start(
       agent: string,
-      { user, signal }: Waiting & { user?: string } = {},
+      { user, ...waiting }: Waiting & { user?: string } = {},
     ): Promise<ConversationRef> {
       const { id } = await json<{ id: string }>("POST", conversations(agent), {
+        ...waiting,
         body: { user },
-        signal,
       });
       return { agent, id };
     },
@@ -80,7 +83,7 @@ export function createClient(options: ClientOptions) {
     send: (
       conversation: ConversationRef,
       message: string | NewMessage,
-      options?: Pick<RequestOptions, "signal" | "idempotencyKey">,
+      options?: Waiting & Pick<RequestOptions, "idempotencyKey">,
     ) =>
       json<{ id: string; reply?: string }>("POST", `${pathOf(conversation)}/messages`, {
         ...options,

@@ -1,0 +1,76 @@
+import { ApiError, type Client, createClient } from "../api/client.ts";
+import { loadConfig } from "../config/load.ts";
+import type { Config } from "../config/schema.ts";
+import { HubError } from "../protocol/index.ts";
+import { knownToken, tokenFile } from "../start/token.ts";
+import { EXIT, exitCodeOf } from "./exit.ts";
+import { tame } from "./terminal.ts";
+
+export interface HubFlags {
+  url?: string;
+  token?: string;
+}
+
+/** A hub that listens on every address is reached on loopback. */
+const LOOPBACK: Record<string, string> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
+
+const NO_HUB = "Start it with `partyline start`, or give its address with --url.";
+const ADVICE: Record<string, string> = {
+  unreachable: NO_HUB,
+  bad_answer: "Check --url, or PARTYLINE_HOST and PARTYLINE_PORT.",
+  unauthorized: "Give it with --token or PARTYLINE_TOKEN, or run this in the hub's folder.",
+};
+
+export function localConfig(): Promise<Config> {
+  return loadConfig({ env: process.env, cwd: process.cwd() });
+}
+
+/** Where a hub with this config listens. */
+export function urlOf({ host, port }: Config): string {
+  const name = LOOPBACK[host] ?? host;
+  return `http://${name.includes(":") ? `[${name}]` : name}:${port}`;
+}
+
+/** Does a command's work against a running hub, and gives the exit code. */
+export async function withHub(flags: HubFlags, work: (hub: Client) => Promise<unknown>) {
+  const hub = await clientFor(flags);
+  try {
+    const code = await work(hub);
+    return typeof code === "number" ? code : EXIT.ok;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    const message = error.code === "unauthorized" ? "The hub refused the token." : error.message;
+    console.error([tame(message), ADVICE[error.code]].filter(Boolean).join(" "));
+    return exitCodeOf(error.code);
+  }
+}
+
+async function clientFor(flags: HubFlags): Promise<Client> {
+  let { url, token } = flags;
+  if (url && !(/^https?:\/\//i.test(url) && URL.canParse(url))) {
+    throw new HubError("invalid_request", "--url must start with http:// or https://.");
+  }
+  if (!url || !token) {
+    const config = await localConfig();
+    token ||= knownToken(config);
+    if (!token) {
+      const missing = `there is no ${tokenFile(config)} and no PARTYLINE_TOKEN`;
+      throw url
+        ? new HubError("unauthorized", `Give the hub's token with --token: ${missing}.`)
+        : new HubError("unreachable", `No hub has run in this folder: ${missing}. ${NO_HUB}`);
+    }
+    if (!url && config.port === 0) {
+      throw new HubError(
+        "invalid_request",
+        "PARTYLINE_PORT is 0. Give the hub's address with --url.",
+      );
+    }
+    url ||= urlOf(config);
+  }
+  if (/[^!-~]/.test(token)) {
+    throw new HubError("unauthorized", "The token holds a character that none has. Copy it again.");
+  }
+  // This machine's own hub is never reached through a proxy.
+  const network = flags.url ? await (await import("../net/network.ts")).openNetwork() : undefined;
+  return createClient({ url, token, fetch: network?.fetch });
+}

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import type { Client } from "../../api/client.ts";
+import { HubError } from "../../protocol/index.ts";
+import { type HubFlags, withHub } from "../connect.ts";
+
+export const JSON_FLAG = ["--json", "print JSON"] as const;
+
+type Work<Flags> = (hub: Client, flags: Flags & HubFlags, ...args: string[]) => Promise<unknown>;
+
+/**
+ * Adds a command that talks to a running hub. `work` may give an exit code. A group's `list` is
+ * what the group does by itself.
+ */
+export function hubCommand<Flags>(parent: Command, usage: string, what: string, work: Work<Flags>) {
+  const command = parent
+    .command(usage, { isDefault: usage === "list" })
+    .description(what)
+    .option("--url <url>", "the hub's address (default: from .env)")
+    .option("--token <token>", "an API token (default: from .env or the data folder)");
+  return command.action(async () => {
+    const flags: Flags & HubFlags = command.opts<Flags & HubFlags & Record<string, unknown>>();
+    process.exitCode = await withHub(flags, (hub) => work(hub, flags, ...command.args));
+  });
+}
+
+/** A path with its values escaped: path`/v1/runs/${id}`. */
+export function path(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+/** Goes on only if the person says so, at a prompt or with --yes. */
+export async function makeSure(message: string, { yes }: { yes?: boolean }): Promise<void> {
+  if (yes) return;
+  if (!process.stdin.isTTY) throw new HubError("invalid_request", `${message} If so, add --yes.`);
+  const { confirm } = await import("@clack/prompts");
+  if ((await confirm({ message, initialValue: false })) !== true)
+    throw new HubError("interrupted", "Nothing was changed.");
+}
