@@ -8,6 +8,8 @@ import { HubError, reasonOf } from "../protocol/index.ts";
 import { authenticator } from "./auth.ts";
 import { serveConsole } from "./console.ts";
 import { openFeeds } from "./feeds.ts";
+import { healthOf, withMonitoring } from "./monitoring.ts";
+import { configJsonSchema } from "./openapi.ts";
 import type { Call, Route, Vitals } from "./route.ts";
 import { routes } from "./routes.ts";
 
@@ -59,21 +61,22 @@ export function createApi(hub: Hub, vitals: Vitals) {
     return result instanceof Response ? result : http.json(result, route.status ?? 200);
   }
 
-  for (const route of routes) {
+  for (const route of withMonitoring(routes)) {
     app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), (http) => answer(route, http));
   }
 
   app.get("/healthz", async (http) => {
-    const adapters = vitals.health();
-    const store = await hub.db.get("SELECT 1").then(Boolean, () => false);
-    const ok = store && adapters.every(({ state }) => state === "up");
+    const { status, ...details } = await healthOf(hub, vitals);
     const token = await authenticate(http.req.header("authorization")).catch(() => undefined);
-    const details = token?.role === "admin" && {
-      store,
-      adapters,
-      tools: hub.toolbox.status().servers,
-    };
-    return http.json({ status: ok ? "ok" : "unhealthy", ...details }, ok ? 200 : 503);
+    const shown = token?.role === "admin" ? { status, ...details } : { status };
+    return http.json(shown, status === "ok" ? 200 : 503);
+  });
+
+  // An editor sends no token, and the schema is the same for every hub.
+  let configSchema: ReturnType<typeof configJsonSchema> | undefined;
+  app.get("/config.schema.json", (http) => {
+    configSchema ??= configJsonSchema();
+    return http.json(configSchema);
   });
 
   serveConsole(app, hub);

@@ -13,6 +13,7 @@ export async function openLog(
   const options = {
     level,
     base: undefined,
+    formatters: { level: (label: string) => ({ level: label }) },
     serializers: { error: describe },
     hooks: { streamWrite: redact },
   };
