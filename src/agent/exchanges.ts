@@ -8,6 +8,8 @@ import {
   textOf,
 } from "../protocol/index.ts";
 
+const SHORTENED = "\n[Shortened to fit the prompt.]";
+
 type Image = Extract<Part, { type: "image" }>;
 
 /** A prompt message whose content is still plain text, and whose images are not loaded yet. */
@@ -63,6 +65,22 @@ export function tokensOf(lines: Line[]): number {
     for (const call of line.calls ?? []) tokens += 8 + estimateTokens(call.arguments);
   }
   return tokens;
+}
+
+/** Cuts the longest texts to an equal share of the room, so that short ones stay whole. */
+export function shorten(lines: Line[], room: number): void {
+  const excess = tokensOf(lines) - room;
+  if (excess <= 0) return;
+  const sized = lines.map((line) => ({ line, tokens: estimateTokens(line.content) }));
+  let left = sized.reduce((sum, { tokens }) => sum + tokens, 0) - excess;
+  for (const [index, { line, tokens }] of sized.sort((a, b) => a.tokens - b.tokens).entries()) {
+    const share = Math.max(200, left / (sized.length - index));
+    if (tokens > share) {
+      const length = Math.floor((line.content.length * share) / tokens) - SHORTENED.length;
+      line.content = headOf(line.content, length) + SHORTENED;
+    }
+    left -= Math.min(tokens, share);
+  }
 }
 
 function userLine(message: Message): Line {

@@ -6,14 +6,13 @@ import {
   type ToolSpec,
 } from "../protocol/index.ts";
 import type { RunContext, Setting } from "./context.ts";
-import { type Exchange, exchangesOf, headOf, type Line, tokensOf } from "./exchanges.ts";
+import { type Exchange, exchangesOf, type Line, shorten, tokensOf } from "./exchanges.ts";
 import { localTime } from "./time.ts";
 
 /** Summaries keep the window near 20 messages. This holds when they fall behind. */
 const MOST_MESSAGES = 40;
 /** An image stays in view for its own exchange and the next, for a follow-up question. */
 const IMAGE_EXCHANGES = 2;
-const SHORTENED = "\n[Shortened to fit the prompt.]";
 const CLOSING = "\n\n[This is your last step. Call no tool: answer with what you have.]";
 
 /**
@@ -76,22 +75,6 @@ function select(exchanges: Exchange[], room: number): Exchange[] {
     first--;
   }
   return exchanges.slice(first);
-}
-
-/** Cuts the longest texts to an equal share of the room, so that short ones stay whole. */
-function shorten(lines: Line[], room: number): void {
-  const excess = tokensOf(lines) - room;
-  if (excess <= 0) return;
-  const sized = lines.map((line) => ({ line, tokens: estimateTokens(line.content) }));
-  let left = sized.reduce((sum, { tokens }) => sum + tokens, 0) - excess;
-  for (const [index, { line, tokens }] of sized.sort((a, b) => a.tokens - b.tokens).entries()) {
-    const share = Math.max(200, left / (sized.length - index));
-    if (tokens > share) {
-      const length = Math.floor((line.content.length * share) / tokens) - SHORTENED.length;
-      line.content = headOf(line.content, length) + SHORTENED;
-    }
-    left -= Math.min(tokens, share);
-  }
 }
 
 /** Some chat templates insist that the two sides take turns. */

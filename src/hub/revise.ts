@@ -3,6 +3,7 @@ import { dropBlob } from "../store/blobs.ts";
 import type { Tx } from "../store/db.ts";
 import { append, eventsAfter, rewrite } from "../store/events.ts";
 import { copiesOf, type Item, keyOf, markIgnored, replaceItem } from "../store/inbox.ts";
+import { reindex } from "../store/passages.ts";
 
 /** Applies an edit, or without `text` a deletion, to a message and its quotes. It starts no run. */
 export async function revise(tx: Tx, address: Address, id: string, text: string | undefined) {
@@ -28,6 +29,7 @@ export async function revise(tx: Tx, address: Address, id: string, text: string 
     await append(tx, conversation, [
       { type: "agent.message.updated", message: event.message.id, deleted: !message },
     ]);
+    await reindex(tx, conversation, event.seq);
   }
 }
 
@@ -35,6 +37,8 @@ function revised(message: Message, id: string, text: string | undefined): Messag
   if (message.quoted?.id === id) {
     return { ...message, quoted: text === undefined ? undefined : { ...message.quoted, text } };
   }
+  // Its quote of that message has been erased.
+  if (message.id !== id) return message;
   if (text === undefined) return undefined;
   const { content } = message;
   // A message's own words are its first part, ahead of its files.

@@ -24,6 +24,7 @@ export async function openSqlite(folder: string, clock: Clock): Promise<Db> {
   try {
     file.pragma("journal_mode = WAL");
     file.pragma("synchronous = FULL");
+    file.pragma("secure_delete = ON");
     file.pragma("temp_store = MEMORY");
     await db.transact(async (tx) => {
       await migrate(tx, async (script) => void file.exec(script));

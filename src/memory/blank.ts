@@ -1,0 +1,58 @@
+import { type Author, type Event, identityOf } from "../protocol/index.ts";
+import type { Footprint } from "../store/erasure.ts";
+
+const NOBODY: Author = { platform: "hub", id: "erased", name: "Erased" };
+
+/** Whose events are meant in one conversation. In their DM, all are. */
+export interface Subject extends Pick<Footprint, "identities" | "runs"> {
+  dm: boolean;
+}
+
+export function isThem({ identities }: Pick<Subject, "identities">, author: Author | undefined) {
+  return author !== undefined && identities.includes(identityOf(author));
+}
+
+/** What they said, and what was done and answered on their behalf. */
+export function isTheirs(subject: Subject, event: Event): boolean {
+  if (subject.dm) return true;
+  if (event.type === "agent.approval.decided") return isThem(subject, event.by);
+  if (event.type === "agent.message.created" && event.message.author) {
+    return isThem(subject, event.message.author);
+  }
+  return subject.runs.has(event.run ?? "");
+}
+
+/** An event without its words, or nothing if its kind holds none. */
+export function blank(event: Event): Event | undefined {
+  switch (event.type) {
+    case "agent.message.created": {
+      const { id, role } = event.message;
+      const step = event.step && { ...event.step, vendor: undefined };
+      return { ...event, message: { id, role, content: "" }, step, hidden: true };
+    }
+    case "agent.run.started":
+      return { ...event, requester: NOBODY };
+    case "agent.tool.started":
+      return { ...event, input: {} };
+    case "agent.tool.progress":
+      return { ...event, text: "" };
+    case "agent.tool.finished":
+      return { ...event, result: { status: "done", output: "[Erased]" } };
+    case "agent.file.sent":
+      return { ...event, name: "" };
+    case "agent.memory.updated":
+      return { ...event, key: undefined };
+    case "agent.handoff":
+      return { ...event, reason: "" };
+    case "agent.approval.requested":
+      return { ...event, input: {}, why: "" };
+    case "agent.approval.decided":
+      return { ...event, by: event.by && NOBODY, reason: undefined };
+    case "agent.run.finished":
+      return event.error && { ...event, error: { ...event.error, message: "" } };
+    case "agent.message.updated":
+    case "agent.flow.moved":
+    case "agent.state.snapshotted":
+      return undefined;
+  }
+}

@@ -1,0 +1,45 @@
+import { exchangesOf } from "../agent/exchanges.ts";
+import { payerOf } from "../hub/budgets.ts";
+import type { Run, Services } from "../hub/hub.ts";
+import { agentNamed } from "../hub/routes.ts";
+import { pause, type Snapshot } from "../protocol/index.ts";
+import { dueIn, type Job, summarise } from "./summary.ts";
+
+/** After a failure, so that an outage does not double the calls. The prompt still fits meanwhile. */
+const REST_MS = 60_000;
+const MOST_BATCHES = 8;
+
+/** Runs summaries behind the replies, one at a time in each conversation. */
+export function openSummaries(services: Services, closing: AbortSignal) {
+  const { clock, config, log } = services;
+  const busy = new Map<string, Promise<void>>();
+
+  async function work(job: Job) {
+    try {
+      for (let batch = 0; batch < MOST_BATCHES; batch++) {
+        if (!(await summarise(services, job, closing))) return;
+      }
+    } catch (error) {
+      if (closing.aborted) return;
+      log.warn(
+        { error, conversation: job.conversation },
+        "A summary failed, and will be tried again",
+      );
+      await pause(clock, REST_MS, closing);
+    } finally {
+      busy.delete(job.conversation);
+    }
+  }
+
+  return {
+    /** Looks at the window that a run has left. One that a crash interrupts is due after the next. */
+    after(run: Run, { tokens, from }: Snapshot): void {
+      const conversation = run.conversation.id;
+      if (closing.aborted || busy.has(conversation)) return;
+      if (dueIn(exchangesOf(run.log), { tokens, from }) === 0) return;
+      const { model } = agentNamed(config, run.agent);
+      busy.set(conversation, work({ conversation, payer: payerOf(run), model, tokens, from }));
+    },
+    settled: () => Promise.all(busy.values()),
+  };
+}

@@ -1,0 +1,34 @@
+import type { Conversation } from "./conversations.ts";
+import type { Tx } from "./db.ts";
+
+/**
+ * Moves the window on, unless the summary is of a log that has changed since `read`: by `/new`,
+ * an erasure, an edit, a deletion or another summary. The conversation must be locked.
+ */
+export async function saveSummary(tx: Tx, read: Conversation, summary: string, from: number) {
+  const changed = await tx.run(
+    `UPDATE conversations SET summary = ?, window_from = ?
+     WHERE id = ? AND window_from = ? AND NOT EXISTS (
+       SELECT 1 FROM events WHERE conversation = ? AND seq > ? AND (type = 'agent.message.updated'
+         OR (type = 'agent.memory.updated' AND body LIKE '%"change":"erased"%')))`,
+    summary,
+    from,
+    read.id,
+    read.windowFrom,
+    read.id,
+    read.version,
+  );
+  return changed > 0;
+}
+
+/** A fact that was dropped lately must not come back out of the messages that it came from. */
+export async function wasForgotten(tx: Tx, conversation: string, key: string): Promise<boolean> {
+  const row = await tx.get(
+    `SELECT 1 FROM events WHERE conversation = ? AND body = ?
+       AND seq > (SELECT version - 1000 FROM conversations WHERE id = ?)`,
+    conversation,
+    JSON.stringify({ type: "agent.memory.updated", change: "forgotten", key }),
+    conversation,
+  );
+  return row !== undefined;
+}
