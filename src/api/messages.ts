@@ -8,6 +8,7 @@ import {
   identityOf,
   type Message,
   metaSchema,
+  roleSchema,
 } from "../protocol/index.ts";
 import { putBlob } from "../store/blobs.ts";
 import type { Conversation } from "../store/conversations.ts";
@@ -36,7 +37,14 @@ export const newMessageSchema = z.object({
     "send text, or a list of text, image and file parts",
   ),
   role: z.enum(["user", "assistant"]).default("user").describe("An assistant's starts no run"),
-  meta: metaSchema.optional(),
+  meta: metaSchema
+    .extend({
+      role: roleSchema
+        .optional()
+        .describe("Narrows the run to this role, if the token's is higher"),
+      hops: z.number().int().min(0).optional().describe("The handoffs that led to this message"),
+    })
+    .optional(),
 });
 
 type Posting = Call<z.output<typeof newMessageSchema>>;
@@ -89,6 +97,10 @@ async function post(tx: Tx, { hub, token, body }: Posting, conversation: Convers
   const meta = JSON.stringify(body.meta);
   if (meta && meta.length > META_CHARACTERS)
     throw new HubError("too_large", `meta is over ${META_CHARACTERS} characters.`);
+  const { tools, role: ceiling, hops } = body.meta ?? {};
+  if (hops && hops > hub.config.limits.hops) {
+    throw new HubError("hop_limit", `This hub allows ${hub.config.limits.hops} handoffs in a row.`);
+  }
 
   const speaker = conversation.platformId;
   const author = { platform: "api", id: speaker, name: speaker.split("/")[1] ?? token.name };
@@ -120,7 +132,7 @@ async function post(tx: Tx, { hub, token, body }: Posting, conversation: Convers
     address,
     meta: meta && JSON.parse(redact(meta)),
   };
-  const request = { requester: author, address, tools: body.meta?.tools };
+  const request = { requester: author, address, tools, ceiling, hops };
   const refusal = await enqueue(
     tx,
     hub,

@@ -49,6 +49,7 @@ type Misfits = Generator<Problem & { needs?: keyof Config }>;
 
 function* misfits(config: Config): Misfits {
   yield* references(config);
+  yield* handoffs(config);
   yield* addresses(config);
   if (config.slack) yield* slackTokens(config.slack);
   if (config.telegram?.webhookSecret && !/^[\w-]{1,256}$/.test(config.telegram.webhookSecret)) {
@@ -82,6 +83,9 @@ function* references(config: Config): Misfits {
       yield* named("agents", agent, ["routes", index, "agents", at]);
     }
   }
+  for (const [name, job] of Object.entries(config.schedules)) {
+    yield* named("agents", job.agent, ["schedules", name, "agent"]);
+  }
   for (const [name, model] of Object.entries(config.models)) {
     for (const [at, fallback] of (model.fallbacks ?? []).entries()) {
       yield* named("models", fallback, ["models", name, "fallbacks", at]);
@@ -101,8 +105,35 @@ function* references(config: Config): Misfits {
   }
 }
 
+function* handoffs({ agents, destinations }: Config): Misfits {
+  const targets = [...Object.keys(agents), ...Object.keys(destinations)];
+  for (const [name, agent] of Object.entries(agents)) {
+    const others = targets.filter((target) => target !== name);
+    for (const [at, target] of agent.handoffs.entries()) {
+      if (others.includes(target)) continue;
+      const message = `"${target}" is no other agent or destination; ${choices(others)}`;
+      yield { path: ["agents", name, "handoffs", at], message, needs: "destinations" };
+    }
+  }
+  for (const [name, destination] of Object.entries(destinations)) {
+    const path = ["destinations", name];
+    if (Object.hasOwn(agents, name)) {
+      yield { path, message: "an agent has the same name; rename one", needs: "agents" };
+    }
+    if (destination.kind !== "person") continue;
+    const { channel, people } = destination;
+    if (!channel && people.length === 0)
+      yield { path, message: "give `channel`, `people` or both" };
+    const platform = channel?.slice(0, channel.indexOf(":") + 1) ?? "";
+    if (people.some((person) => !person.startsWith(platform))) {
+      yield { path: [...path, "people"], message: "they must be on the platform of `channel`" };
+    }
+  }
+}
+
 /** "localhost:11434" is a valid URL, whose scheme is "localhost". */
-function* addresses({ models, mcp, slack, discord, telegram, databaseUrl }: Config): Misfits {
+function* addresses(config: Config): Misfits {
+  const { models, mcp, destinations, slack, discord, telegram, databaseUrl } = config;
   const urls: [Path, string | undefined][] = [
     [["slack", "apiUrl"], slack?.apiUrl],
     [["discord", "apiUrl"], discord?.apiUrl],
@@ -114,6 +145,9 @@ function* addresses({ models, mcp, slack, discord, telegram, databaseUrl }: Conf
   }
   for (const [name, server] of Object.entries(mcp)) {
     if ("url" in server) urls.push([["mcp", name, "url"], server.url]);
+  }
+  for (const [name, destination] of Object.entries(destinations)) {
+    if (destination.kind === "hub") urls.push([["destinations", name, "url"], destination.url]);
   }
   for (const [path, url] of urls) {
     if (url && !/^https?:\/\//i.test(url)) yield { path, message: URL_FIX };

@@ -28,6 +28,9 @@ export function secretsOf(config: Config): string[] {
         ? [...secretsInUrl(server.url), ...secretsAmong(server.headers)]
         : [...secretsAmong(server.env), ...server.args.flatMap(secretsInUrl)],
     ),
+    ...Object.values(config.destinations).flatMap((destination) =>
+      destination.kind === "hub" ? [destination.token, ...secretsInUrl(destination.url)] : [],
+    ),
     ...config.secrets,
   ];
   return [...new Set(values.filter(isDistinctive))];

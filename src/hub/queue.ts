@@ -1,12 +1,19 @@
 import { type ErrorShape, textOf } from "../protocol/index.ts";
 import type { Tx } from "../store/db.ts";
-import { type Arrival, arrive, countWaiting, type Item, postpone } from "../store/inbox.ts";
+import {
+  type Arrival,
+  arrive,
+  countWaiting,
+  type Item,
+  postpone,
+  type Turn,
+} from "../store/inbox.ts";
 import type { Hub } from "./hub.ts";
 
 /** Puts what a person has sent into a conversation's queue, or gives the limit that it is over. */
 export async function enqueue(
   tx: Tx,
-  hub: Hub,
+  hub: Pick<Hub, "config" | "features">,
   entry: Arrival & { conversation: string; dueAt?: number },
   item: Item,
 ): Promise<ErrorShape | undefined> {
@@ -27,7 +34,12 @@ export async function enqueue(
   return undefined;
 }
 
-async function isDiverted(tx: Tx, hub: Hub, conversation: string, turn: Item & { kind: "turn" }) {
+async function isDiverted(
+  tx: Tx,
+  hub: Pick<Hub, "config" | "features">,
+  conversation: string,
+  turn: Turn,
+) {
   for (const feature of hub.features) {
     if (await feature.divert?.(tx, conversation, turn)) return true;
   }

@@ -1,5 +1,155 @@
-import type { Feature, Services } from "../hub.ts";
+import { z } from "zod";
+import type { Tx } from "../../store/db.ts";
+import {
+  dropHandoffsOf,
+  type Handoff,
+  handoffsOf,
+  handoffsOfRun,
+  openFrom,
+  openIn,
+} from "../../store/handoffs.ts";
+import { defineAct } from "../built-in.ts";
+import type { Feature, HubTool, Run, Services } from "../hub.ts";
+import { agentCommand, handToAgent } from "./agent.ts";
+import { askTool, takeAnswer } from "./ask.ts";
+import {
+  DESK_INSTRUCTIONS,
+  handToChannel,
+  isDesk,
+  resolveCommand,
+  resolveTool,
+  startWork,
+} from "./channel.ts";
+import { closeHandoff } from "./close.ts";
+import { expireHandoffs } from "./deadlines.ts";
+import { announcement, tellThere } from "./notices.ts";
+import { divert, handToPerson, resumeCommand, withPeople } from "./person.ts";
+import { passedOn } from "./record.ts";
+import { remoteAsks } from "./remote.ts";
+import {
+  askTargets,
+  choose,
+  describeTargets,
+  handoffTargets,
+  mentionsOn,
+  targetNamed,
+} from "./targets.ts";
+import { linkThread } from "./thread.ts";
 
-export function handoffs(_services: Services): Feature {
-  return {};
+/** Passing work on: to another agent, as a question, to another channel, and to people. */
+export function handoffs(services: Services): Feature {
+  const { config, db } = services;
+  const remote = remoteAsks(services);
+  const kinds = new Set(Object.values(config.destinations).map(({ kind }) => kind));
+  const used = kinds.size > 0 || Object.values(config.agents).some((it) => it.handoffs.length > 0);
+
+  async function stop(tx: Tx, open: Handoff[]): Promise<boolean> {
+    const closing = { state: "stopped", outcome: "It was stopped.", unannounced: true } as const;
+    for (const handoff of open) await closeHandoff(tx, services, handoff, closing);
+    return open.length > 0;
+  }
+
+  return {
+    tools: [handoffTool(services), askTool(services), resolveTool(services)],
+    commands: [agentCommand, resumeCommand, ...(kinds.has("channel") ? [resolveCommand] : [])],
+
+    // A hub without handoffs pays nothing for them in a turn.
+    ...(used && { brief: async (run) => ({ instructions: await instructionsFor(services, run) }) }),
+    ...(kinds.has("person") && {
+      divert: (tx, conversation, turn) => divert(tx, services, conversation, turn),
+      listening: async (tx, conversation) => (await withPeople(tx, conversation)) !== undefined,
+    }),
+
+    async finishing(tx, run, end) {
+      if (run.request.quiet) await takeAnswer(tx, services, run, end);
+      if (!used || passedOn(run).length === 0) return;
+      const opened = await handoffsOfRun(tx, run.id);
+      if (end.ending === "stopped") await stop(tx, opened);
+      for (const handoff of opened) await announce(tx, services, handoff);
+    },
+
+    async settled(tx, letter, outcome) {
+      const handoff = letter.tag && (await linkThread(tx, services, letter, outcome));
+      if (!handoff) return;
+      const { kind, linked, work } = handoff;
+      if (kind === "channel") await startWork(tx, handoff, linked, work.there);
+      for (const text of work.held ?? []) await tellThere(tx, services, handoff, text);
+    },
+
+    stopping: async (tx, conversation) => stop(tx, await openFrom(tx, conversation)),
+
+    async tick() {
+      const next = await expireHandoffs(services);
+      await remote.reconcile();
+      return next;
+    },
+
+    async erasing(tx, identities) {
+      for (const identity of identities) {
+        await stop(tx, await handoffsOf(tx, identity));
+        await dropHandoffsOf(tx, identity);
+      }
+    },
+
+    async exporting(identities) {
+      const all = await Promise.all(identities.map((identity) => handoffsOf(db, identity)));
+      const handoffs = all.flat().map(({ id, kind, state, conversation, at, work }) => {
+        const { from, to, reason, outcome } = work;
+        return { id, kind, state, conversation, at, from, to, reason, outcome };
+      });
+      return { handoffs };
+    },
+
+    close: remote.close,
+  };
+}
+
+function handoffTool(services: Services): HubTool {
+  const { config } = services;
+  return defineAct({
+    name: "handoff",
+    description: "Passes this request to another agent, to another channel or to people",
+    input: z.object({
+      to: z.string(),
+      reason: z
+        .string()
+        .trim()
+        .min(1)
+        .max(4000)
+        .describe("Why. A channel or people get only this, so give them the facts that they need."),
+    }),
+    when: (run) => handoffTargets(config, run).length > 0,
+    act(tx, { to, reason }, run) {
+      const target = choose(handoffTargets(config, run), to);
+      switch (target.kind) {
+        case "agent":
+          return handToAgent(tx, services, run, to, reason);
+        case "channel":
+          return handToChannel(tx, services, run, target, reason);
+        case "person":
+          return handToPerson(tx, services, run, target, reason);
+      }
+    },
+  });
+}
+
+async function instructionsFor({ config, db }: Services, run: Run): Promise<string> {
+  const atDesk = isDesk(config, run) && (await openIn(db, run.conversation.id))?.kind === "channel";
+  return [
+    describeTargets("With handoff, you can pass a request to:", handoffTargets(config, run)),
+    describeTargets("With ask_agent, you can ask:", askTargets(config, run)),
+    atDesk && DESK_INSTRUCTIONS,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+/** Follows the run's own words. It notifies the people who are called into this very channel. */
+async function announce(tx: Tx, { config, delivery }: Services, handoff: Handoff): Promise<void> {
+  const { conversation, state, work } = handoff;
+  const { address } = work.request;
+  const target = targetNamed(config, work.to);
+  const calling = target?.kind === "person" && !work.away && state === "open";
+  const mentions = calling ? mentionsOn(address.platform, target) : undefined;
+  await delivery.post(tx, { conversation, to: address, text: announcement(handoff), mentions });
 }

@@ -1,0 +1,164 @@
+import { identityOf } from "../../protocol/index.ts";
+import { pendingApprovals } from "../../store/approvals.ts";
+import { audit } from "../../store/audit.ts";
+import { lockConversation } from "../../store/conversations.ts";
+import type { Queries, Tx } from "../../store/db.ts";
+import { append } from "../../store/events.ts";
+import {
+  type Handoff,
+  type HandoffEnding,
+  handoffsOfRun,
+  lockHandoff,
+  openFrom,
+  saveHandoff,
+} from "../../store/handoffs.ts";
+import { arrive, type Item, markIgnored, type Turn, waitingIn } from "../../store/inbox.ts";
+import { getRun, stopRun } from "../../store/runs.ts";
+import { decide } from "../approvals.ts";
+import type { Services } from "../hub.ts";
+import { literal } from "../markup.ts";
+import { bold, quote, tellOrigin, tellThere } from "./notices.ts";
+
+export interface Closing {
+  state: HandoffEnding;
+  /** The answer or outcome, or else a sentence on why there is none. */
+  outcome: string;
+  /** An identity, `agent:NAME`, or by default the hub. */
+  actor?: string;
+  /** The run that ends it, which is left to finish. */
+  by?: string;
+  /** The hops that its work has come to. */
+  hops?: number;
+  /** Where it began, the ending is known already. */
+  unannounced?: boolean;
+}
+
+/**
+ * The one way in which a handoff ends, and only once: its work stops, both sides are told, and the
+ * ending goes through the inbox to where it began. Gives false if it had ended before.
+ */
+export async function closeHandoff(
+  tx: Tx,
+  services: Services,
+  { id, conversation }: Pick<Handoff, "id" | "conversation">,
+  closing: Closing,
+): Promise<boolean> {
+  // The conversation first, so that of two answers at once, the second sees the first.
+  await lockConversation(tx, conversation);
+  const open = await lockHandoff(tx, id);
+  if (open?.state !== "open") return false;
+  const { state, actor = "hub", hops = 0 } = closing;
+  const outcome = services.redactor.redact(closing.outcome);
+  const request = { ...open.work.request, hops: Math.max(hops, open.work.request.hops) };
+  const work = { ...open.work, request, outcome, held: undefined };
+  const handoff = { ...open, state, dueAt: tx.now, work };
+  await saveHandoff(tx, handoff);
+
+  const { kind, run } = handoff;
+  const detail = { kind, status: state, from: work.from, to: work.to, handoff: id };
+  await append(tx, conversation, [{ type: "agent.handoff", ...detail, reason: work.reason }]);
+  const subject = identityOf(request.requester);
+  await audit(tx, {
+    action: "handoff",
+    actor,
+    subject,
+    conversation,
+    run,
+    why: work.reason,
+    detail,
+  });
+  if (work.remote) tx.notify({ type: "due" });
+
+  await stopWork(tx, services, handoff, closing.by);
+  await tellThere(tx, services, handoff, farewell(handoff));
+  const notice = !closing.unannounced && noticeOf(handoff);
+  if (notice) await tellOrigin(tx, services, handoff, notice);
+  await (kind === "ask" ? returnAnswers(tx, handoff) : returnOutcome(tx, handoff));
+  return true;
+}
+
+/** What is still under way for a handoff in its linked conversation, besides a run. */
+export async function pendingFor(db: Queries, { id, linked }: Handoff) {
+  if (!linked) return { turns: [], approvals: [], handoffs: [], any: false };
+  const turns = (await waitingIn(db, linked)).filter(
+    ({ item }) => item.kind === "turn" && item.request.handoff === id,
+  );
+  const approvals = (await pendingApprovals(db, linked)).filter(
+    ({ action }) => action.request.handoff === id,
+  );
+  const handoffs = (await openFrom(db, linked)).filter(({ work }) => work.request.handoff === id);
+  return { turns, approvals, handoffs, any: turns.length + approvals.length + handoffs.length > 0 };
+}
+
+/** Nothing goes on in the requester's name once the handoff is over. Others' runs are theirs. */
+async function stopWork(tx: Tx, services: Services, handoff: Handoff, spared?: string) {
+  const linked = handoff.linked && (await lockConversation(tx, handoff.linked));
+  if (!linked) return;
+  const running = linked.run && linked.run !== spared && (await getRun(tx, linked.run));
+  if (running && running.request.handoff === handoff.id) await stopRun(tx, running.id);
+  const { turns, approvals, handoffs } = await pendingFor(tx, handoff);
+  const reason = "The request that it served has ended.";
+  for (const { key } of turns) await markIgnored(tx, key, reason);
+  for (const { id } of approvals) await decide(tx, services, { id, decision: "deny", reason });
+  for (const child of handoffs) {
+    const unannounced = handoff.kind === "ask";
+    await closeHandoff(tx, services, child, { state: "stopped", outcome: reason, unannounced });
+  }
+}
+
+/** For the thread that the handoff opened. */
+function farewell({ kind, state, work: { from, request, outcome = "" } }: Handoff): string {
+  const requester = literal(request.requester.name);
+  if (kind === "person") {
+    return `${literal(outcome)} ${bold(from)} has taken over, and nothing more is relayed.`;
+  }
+  return state === "resolved"
+    ? `Resolved. This goes back to the conversation with ${requester}:\n\n${quote(outcome)}`
+    : `This handoff is closed. ${literal(outcome)}`;
+}
+
+/** For the conversation in which it began. An agent that goes on speaks for itself. */
+function noticeOf({ kind, state, work: { from, to, outcome = "" } }: Handoff): string | undefined {
+  if (kind === "person") return `${literal(outcome)} ${bold(from)} is answering again.`;
+  if (state === "resolved" || (kind === "ask" && state !== "stopped")) return undefined;
+  return `The handoff to ${bold(to)} is closed. ${literal(outcome)}`;
+}
+
+/** Once a step's last question is answered, its call is made again and has the answers as result. */
+async function returnAnswers(tx: Tx, handoff: Handoff): Promise<void> {
+  const { id, state, work } = handoff;
+  if (state === "stopped")
+    return bringBack(tx, handoff, `[The question to ${work.to} was stopped.]`);
+  const asks = (await handoffsOfRun(tx, handoff.run)).filter(({ kind }) => kind === "ask");
+  if (asks.some((ask) => ask.state === "open")) return;
+  const hops = Math.max(...asks.map((ask) => ask.work.request.hops));
+  const input = { agent: work.to, question: work.reason };
+  await bringBack(tx, handoff, "[The pending call of ask_agent has ended.]", {
+    request: { ...work.request, parent: handoff.run, approved: id, hops },
+    call: { id, name: "ask_agent", arguments: JSON.stringify(input) },
+  });
+}
+
+function returnOutcome(tx: Tx, handoff: Handoff): Promise<void> {
+  const { kind, state, work } = handoff;
+  const resolved = kind === "channel" && state === "resolved";
+  const content = resolved
+    ? `[${work.to} has resolved your handoff. Tell the requester its outcome: ${JSON.stringify(work.outcome)}]`
+    : `[Your handoff to ${work.to} has ended, and you are answering again: ${JSON.stringify(work.outcome)}]`;
+  // A notice has said the rest at no cost, unless a further handoff waits for this run's work.
+  const goesOn = resolved || (state !== "stopped" && work.request.handoff !== undefined);
+  const request = { ...work.request, parent: handoff.run, approved: undefined };
+  return bringBack(tx, handoff, content, goesOn ? { request } : undefined);
+}
+
+async function bringBack(
+  tx: Tx,
+  { id, conversation, work }: Handoff,
+  content: string,
+  turn?: Pick<Turn, "request" | "call">,
+): Promise<void> {
+  const message = { id: `${id}_end`, role: "user", content } as const;
+  const item: Item = turn ? { kind: "turn", message, ...turn } : { kind: "note", message };
+  const arrival = { key: `${id} end`, conversation, identity: identityOf(work.request.requester) };
+  await arrive(tx, arrival, { state: "waiting", item });
+}

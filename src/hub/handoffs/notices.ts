@@ -1,0 +1,43 @@
+import type { Tx } from "../../store/db.ts";
+import type { Handoff } from "../../store/handoffs.ts";
+import type { Services } from "../hub.ts";
+import { literal } from "../markup.ts";
+
+export const bold = (name: string) => `**${literal(name)}**`;
+
+/** Someone's Markdown, set off so that none of it can pass for the hub's own words. */
+export function quote(text: string): string {
+  return text.trim().replace(/^/gm, "> ");
+}
+
+/** Posts where the handoff began. */
+export async function tellOrigin(tx: Tx, { delivery }: Services, handoff: Handoff, text: string) {
+  await delivery.post(tx, {
+    conversation: handoff.conversation,
+    to: handoff.work.request.address,
+    text,
+  });
+}
+
+/** Posts in the thread that the handoff opened, if there is one. */
+export async function tellThere(tx: Tx, { delivery }: Services, handoff: Handoff, text: string) {
+  const { linked, work } = handoff;
+  if (linked && work.there) await delivery.post(tx, { conversation: linked, to: work.there, text });
+}
+
+/** Tells the requester where their request has gone, and exactly what went with it. */
+export function announcement({ kind, work }: Handoff): string {
+  const [from, to, reason] = [bold(work.from), bold(work.to), quote(work.reason)];
+  switch (kind) {
+    case "ask":
+      return `${from} asked ${to}${work.remote ? ", on another hub" : ""}:\n\n${reason}`;
+    case "channel":
+      return `${from} passed this to ${to}, in another channel, with your name and this brief alone:\n\n${reason}\n\nThe outcome will come back here.`;
+    case "person": {
+      const back = `${from} is silent until someone sends \`/resume\`.`;
+      return work.away
+        ? `${from} called in ${to}, with your name and this brief:\n\n${reason}\n\nWhat you write here is now relayed to their channel, and their answers to you. ${back}`
+        : `${from} called in ${to}:\n\n${reason}\n\n${back}`;
+    }
+  }
+}

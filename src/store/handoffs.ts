@@ -1,0 +1,137 @@
+import { type Address, identityOf } from "../protocol/index.ts";
+import type { Param, Queries, Tx } from "./db.ts";
+import type { Request } from "./runs.ts";
+
+/** How long the record of a handoff outlives it. Its events and audit entries stay. */
+const KEPT_MS = 7 * 86_400_000;
+
+export type HandoffEnding = "resolved" | "failed" | "timed_out" | "stopped";
+
+/** Work that has left its conversation, and whose ending is owed to it. */
+export interface Handoff {
+  id: string;
+  kind: "ask" | "channel" | "person";
+  state: "open" | HandoffEnding;
+  conversation: string;
+  run: string;
+  /** The conversation of this hub in which it is worked on. */
+  linked: string | null;
+  at: number;
+  dueAt: number;
+  work: Work;
+}
+
+export interface Work {
+  /** The agent that passed it on, and the agent or destination that it went to. */
+  from: string;
+  to: string;
+  /** The question or the brief. */
+  reason: string;
+  /** Of the run that passed it on, with this hop counted. */
+  request: Request & { hops: number };
+  /** Our id for the channel of that run. */
+  channel: string;
+  /** It goes to a thread in another channel, whose address is `there` once it is open. */
+  away?: true;
+  there?: Address;
+  /** What is to be relayed as soon as that thread is open. */
+  held?: string[];
+  /** It goes to another hub, where its conversation has this id once it is open. */
+  remote?: { id?: string };
+  /** The answer, or why there is none. */
+  outcome?: string;
+}
+
+async function select(db: Queries, where: string, ...params: Param[]): Promise<Handoff[]> {
+  const rows = await db.all<Omit<Handoff, "work"> & { work: string }>(
+    `SELECT id, kind, state, conversation, run, linked, at, due_at AS "dueAt", work
+     FROM handoffs WHERE ${where}`,
+    ...params,
+  );
+  return rows.map((row) => ({ ...row, work: JSON.parse(row.work) }));
+}
+
+export async function insertHandoff(tx: Tx, handoff: Handoff): Promise<void> {
+  await tx.run(
+    `DELETE FROM handoffs
+     WHERE state IN ('resolved', 'failed', 'timed_out', 'stopped') AND due_at < ?`,
+    tx.now - KEPT_MS,
+  );
+  await tx.run(
+    `INSERT INTO handoffs (id, kind, state, conversation, run, identity, linked, work, at, due_at)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    handoff.id,
+    handoff.kind,
+    handoff.state,
+    handoff.conversation,
+    handoff.run,
+    identityOf(handoff.work.request.requester),
+    handoff.linked,
+    JSON.stringify(handoff.work),
+    handoff.at,
+    handoff.dueAt,
+  );
+}
+
+/** Stores the changes to a handoff that `lockHandoff` gave. */
+export async function saveHandoff(tx: Tx, { id, state, linked, work, dueAt }: Handoff) {
+  const sql = "UPDATE handoffs SET state = ?, linked = ?, work = ?, due_at = ? WHERE id = ?";
+  await tx.run(sql, state, linked, JSON.stringify(work), dueAt, id);
+}
+
+export async function getHandoff(db: Queries, id: string): Promise<Handoff | undefined> {
+  return (await select(db, "id = ?", id))[0];
+}
+
+/** Reads a handoff and keeps other transactions from changing it. */
+export async function lockHandoff(tx: Tx, id: string): Promise<Handoff | undefined> {
+  return (await select(tx, "id = ? FOR UPDATE", id))[0];
+}
+
+export function handoffsOfRun(db: Queries, run: string) {
+  return select(db, "run = ? ORDER BY at, id", run);
+}
+
+/** The open handoffs that began in a conversation. */
+export function openFrom(db: Queries, conversation: string) {
+  return select(db, "conversation = ? AND state = 'open' ORDER BY at", conversation);
+}
+
+/** The open handoff that is worked on in a conversation. There is at most one. */
+export async function openIn(db: Queries, conversation: string): Promise<Handoff | undefined> {
+  return (await select(db, "linked = ? AND state = 'open'", conversation))[0];
+}
+
+export function nextDue(db: Queries, limit: number) {
+  return select(db, "state = 'open' ORDER BY due_at LIMIT ?", limit);
+}
+
+/** The open questions to other hubs. */
+export function openRemote(db: Queries) {
+  return select(db, "state = 'open' AND kind = 'ask' AND linked IS NULL");
+}
+
+export function handoffsOf(db: Queries, identity: string) {
+  return select(db, "identity = ? ORDER BY at", identity);
+}
+
+export async function dropHandoffsOf(tx: Tx, identity: string): Promise<void> {
+  await tx.run("DELETE FROM handoffs WHERE identity = ?", identity);
+}
+
+/** Makes an agent a conversation's own, or with `null` leaves that to its channel again. */
+export async function setAgent(tx: Tx, id: string, agent: string | null, handedBy: string | null) {
+  const sql = "UPDATE conversations SET agent = ?, handed_by = ? WHERE id = ?";
+  await tx.run(sql, agent, handedBy, id);
+}
+
+export async function setChannelAgent(tx: Tx, channel: string, agent: string): Promise<void> {
+  await tx.run("UPDATE channels SET agent = ? WHERE id = ?", agent, channel);
+}
+
+export async function channelChoice(db: Queries, channel: string) {
+  return db.get<{ formerId: string | null; channelAgent: string | null }>(
+    `SELECT former_id AS "formerId", agent AS "channelAgent" FROM channels WHERE id = ?`,
+    channel,
+  );
+}
