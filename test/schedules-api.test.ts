@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { z } from "zod";
+import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
 import {
   DAILY,
@@ -107,4 +109,53 @@ test("deleting a job stops its run", async () => {
   await newest(w, ({ status }) => status === "running");
   await w.api.call("DELETE", `/v1/schedules/${body.id}`);
   await until(async () => (await w.api.get("/v1/runs")).runs[0].ending === "stopped");
+});
+
+test("a job that goes to no chat has its alert in its conversation", async () => {
+  const w = await start({ script: scheduling(() => ({ status: 400 })) });
+  const { body } = await create(w.api);
+  await runNext(w);
+  const history = `/v1/agents/assistant/conversations/${body.conversation}/history`;
+  expect((await until(async () => (await w.api.get(history)).messages[1])).content).toContain(
+    "failed",
+  );
+});
+
+test("meta.role holds for the jobs that its run makes, and another hub's request makes none", async () => {
+  const wipe = { name: "wipe", description: "Wipe", input: z.object({}), run: () => "" };
+  const w = await start({
+    tools: [defineTool({ ...wipe, effect: "read", roles: ["admin"] })],
+    config: { agents: { assistant: { tools: ["schedule", "wipe"] } } },
+  });
+  const ask = async (meta) => (await w.api.open()).ask(JSON.stringify(DAILY), { meta });
+  expect((await ask({ hops: 1 })).content).toContain("cannot add schedules");
+  await ask({ role: "member" });
+  await runNext(w);
+  expect(jobRuns(w).map(({ tools }) => tools)).toEqual([["schedule"]]);
+});
+
+test("a person's jobs are in their export, and their erasure leaves no word of them", async () => {
+  const w = await start({ platforms: ["discord"] });
+  const [ann, room] = [w.chat.user("Ann"), w.chat.channel("news")];
+  await w.chat.ask(w.chat.admin, room, "Hello", { mention: true });
+  await create(w.api, {
+    prompt: "Water the orchids",
+    owner: `discord:${ann.id}`,
+    channel: `discord:${room.channel}`,
+  });
+  await runNext(w);
+  const person = `/v1/people/discord:${ann.id}`;
+  expect((await w.api.get(`${person}/export`)).schedules).toMatchObject([
+    { prompt: "Water the orchids" },
+  ]);
+
+  expect((await w.api.call("DELETE", person)).status).toBe(200);
+  expect(await listed(w)).toEqual([]);
+  const { conversations } = await w.api.get("/v1/conversations");
+  expect(conversations).toHaveLength(2);
+  for (const { id } of conversations) {
+    expect(JSON.stringify(await w.api.get(`/v1/conversations/${id}/events`))).not.toContain(
+      "orchids",
+    );
+  }
 });

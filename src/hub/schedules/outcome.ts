@@ -147,7 +147,9 @@ async function note(
     { role: "assistant", content: text, agent },
   ] as const;
   for (const words of said) {
-    const message: Message = { ...words, id: newId("msg", tx.now), meta: { schedule: id } };
+    // Outside a run, only the author tells an erasure whose words these are.
+    const signed = { ...words, author: job.owner, meta: { schedule: id } };
+    const message: Message = { ...signed, id: newId("msg", tx.now) };
     const arrival = { key: message.id, conversation, identity: identityOf(job.owner) };
     await arrive(tx, arrival, { state: "waiting", item: { kind: "note", message } });
   }
