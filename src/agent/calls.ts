@@ -19,7 +19,12 @@ export function unknownOutcome(cause: string): Result {
 /** Makes a step's calls in order. Reads that follow each other run at the same time. */
 export async function runCalls(context: RunContext, calls: CallState[]): Promise<void> {
   let reads: CallState[] = [];
-  const runReads = () => Promise.all(reads.map((state) => runCall(context, state)));
+  async function runReads() {
+    const running = reads.map((state) => runCall(context, state));
+    // Also when one fails, so that no result is committed after the run has ended.
+    await Promise.allSettled(running);
+    await Promise.all(running);
+  }
   for (const state of calls) {
     if (toolFor(context, state.call)?.effect === "write") {
       await runReads();

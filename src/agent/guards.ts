@@ -39,10 +39,15 @@ function gist({ result }: CallState) {
 
 /** An earlier write that may or may not have happened, which this call may be repeating. */
 export function doubtAbout(call: ToolCall, run: string, calls: CallState[]) {
-  return calls.find(
-    (it) =>
-      it.result?.status === "failed" &&
-      it.result.error.code === "unknown_outcome" &&
-      (it.run === run ? it.call.name === call.name : isSameCall(it.call, call)),
+  const settled = calls.findLastIndex(
+    (it) => it.result?.status === "done" && isSameCall(it.call, call),
+  );
+  const doubts = calls
+    .slice(settled + 1)
+    .filter((it) => it.result?.status === "failed" && it.result.error.code === "unknown_outcome");
+  return (
+    doubts.find((it) => isSameCall(it.call, call)) ??
+    // A model that tries again at once may word its arguments differently.
+    doubts.find((it) => it.run === run && it.call.name === call.name)
   );
 }

@@ -111,7 +111,9 @@ async function fetchBytes(attachment: Attachment, options: Downloading): Promise
 /** A web page where the platform announced something else, or a page of another size. */
 function standsInForFile({ name, mime = "", size }: Attachment, bytes: Buffer): boolean {
   const isPage = /^\s*<(!doctype html|html)/i.test(bytes.toString("utf8", 0, 512));
-  if (!isPage || size === bytes.length) return false;
+  if (!isPage) return false;
+  if (/^(image|audio|video)\/|pdf$/.test(mime)) return true;
+  if (size === bytes.length) return false;
   const couldBePage = /html/.test(mime) || /\.x?html?$/i.test(name);
   return !couldBePage || (size !== undefined && /(sign|log)[ _-]?in/i.test(bytes.toString()));
 }

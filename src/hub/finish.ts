@@ -7,9 +7,9 @@ import { markIgnored, waitingIn } from "../store/inbox.ts";
 import { endRun, hold } from "../store/runs.ts";
 import { charge, payerOf } from "./budgets.ts";
 import { commit } from "./commit.ts";
-import { auditWrite } from "./gate.ts";
 import type { Hub, Run } from "./hub.ts";
 import { literal } from "./markup.ts";
+import { auditWrite } from "./results.ts";
 import { joinable } from "./take.ts";
 import { envelopeOf, type Voice } from "./voice.ts";
 

@@ -1,0 +1,145 @@
+import { expect, test } from "vitest";
+import { until } from "../src/testing/index.ts";
+import { calling, never, tool, using } from "./support/tools.ts";
+import { world } from "./support/world.ts";
+
+const input = { amount: 40, note: "``` **not bold** \u202e" };
+
+async function desk({ approval, ...options } = {}) {
+  const refund = tool("refund", () => "refunded", { effect: "write", approval });
+  const it = await world({
+    platforms: ["telegram"],
+    ...using([refund]),
+    script: (asked) => {
+      if (asked.said.includes("think")) return never();
+      if (asked.results.length === 0 && !asked.said.includes("refund me"))
+        return `Heard: ${asked.said}`;
+      return asked.results.length
+        ? calling()(asked)
+        : { text: "The lamp broke.", calls: [{ name: "refund", input }] };
+    },
+    ...options,
+  });
+  const ana = it.chat.user("Ana");
+  return { ...it, refund, ana, dm: it.chat.dm(ana), adminDm: it.chat.dm(it.chat.admin) };
+}
+
+test("a member's request goes to the admins with the exact call, and the chat stays usable", async () => {
+  const { chat, ana, dm, adminDm, refund, api } = await desk();
+  chat.say(ana, dm, "refund me");
+  await chat.sees(dm, "to those who can approve it");
+  const card = await chat.sees(adminDm, "needs approval");
+  expect(JSON.parse(/\{.*\}/s.exec(card.text)[0])).toEqual(input);
+  expect(card.text).toMatch(/^refund.*\\u202e.*Asked by Ana.*Why: The lamp broke\./s);
+  expect(chat.posts(dm).flatMap(({ buttons }) => buttons)).toEqual([]);
+  expect((await chat.ask(ana, dm, "any news?")).text).toContain("any news?");
+  expect(refund.ran).toEqual([]);
+
+  chat.click(chat.admin, card, "Approve");
+  await chat.sees(dm, "refunded");
+  expect(refund.ran).toEqual([input]);
+  const lines = (await api.get("/v1/audit.jsonl"))
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  const subject = `telegram:${ana.id}`;
+  expect(lines).toMatchObject([
+    { action: "approval.requested", actor: "agent:assistant", subject, why: "The lamp broke." },
+    { action: "approval.decided", actor: `telegram:${chat.admin.id}`, subject },
+    { action: "tool.write", subject, why: "The lamp broke.", detail: { input, outcome: "done" } },
+  ]);
+});
+
+test("a click is answered while another turn runs in that chat", async () => {
+  const { chat, model, adminDm, refund } = await desk();
+  chat.say(chat.admin, adminDm, "refund me");
+  const card = await chat.sees(adminDm, "needs approval");
+  chat.say(chat.admin, adminDm, "think hard");
+  await until(() => model.requests.length === 2);
+  chat.click(chat.admin, card, "Approve");
+  await chat.sees(adminDm, "Approved by Admin");
+  chat.command(chat.admin, adminDm, "/stop");
+  await chat.sees(adminDm, "refunded");
+  expect(refund.ran).toHaveLength(1);
+});
+
+test("with no approver, a bystander's click and the requester's own grant nothing", async () => {
+  const { chat, ana, refund } = await desk({ env: { PARTYLINE_ADMINS: "" } });
+  const group = chat.channel("shop");
+  chat.say(ana, group, "refund me", { mention: true });
+  const card = await chat.sees(group, "needs approval");
+  for (const user of [chat.user("Ben"), ana]) {
+    chat.click(user, card, "Approve");
+    await until(() =>
+      chat.posts().some((post) => post.privateTo === user.id && /not one of/.test(post.text)),
+    );
+  }
+  expect(refund.ran).toEqual([]);
+});
+
+test("the requester can be the approver, and then an admin in chat is not", async () => {
+  const { chat, ana, refund } = await desk({ approval: "requester" });
+  const group = chat.channel("shop");
+  chat.say(ana, group, "refund me", { mention: true });
+  const card = await chat.sees(group, "needs approval");
+  chat.click(chat.admin, card, "Approve");
+  await until(() => chat.posts().some(({ text }) => text.includes("not one of")));
+  chat.click(ana, card, "Approve");
+  await chat.sees(group, "refunded");
+  expect(refund.ran).toHaveLength(1);
+});
+
+test("named people get the card", async () => {
+  const named = [];
+  const { chat, ana, dm } = await desk({ approval: named });
+  const fay = chat.user("Fay");
+  named.push(`telegram:${fay.id}`);
+  await chat.ask(fay, chat.dm(fay), "hello");
+  chat.say(ana, dm, "refund me");
+  chat.click(fay, await chat.sees(chat.dm(fay), "needs approval"), "Deny");
+  await chat.sees(dm, /Denied by Fay.*did not run/);
+});
+
+test("it is decided through the API, once, and the state shows each step", async () => {
+  const { api, refund } = await desk();
+  const { secret } = (await api.call("POST", "/v1/tokens", { name: "shop" })).body;
+  const shop = api.as(secret);
+  const { ask, state, idle, history } = await shop.open();
+  await ask("refund me");
+  const { approvals, task } = await state();
+  expect(approvals).toMatchObject([{ tool: "refund", input }]);
+  expect(task.steps).toMatchObject([{ tool: "refund", status: "pending" }]);
+
+  const decide = (as, decision) =>
+    as.call("POST", `/v1/approvals/${approvals[0].id}`, { decision });
+  expect((await decide(shop, "approve")).status).toBe(403);
+  const both = await Promise.all([decide(api, "approve"), decide(api, "approve")]);
+  expect(both.map(({ status }) => status).sort()).toEqual([200, 409]);
+  await idle();
+  expect((await history()).at(-1).content).toContain("refunded");
+  expect((await state()).task.steps).toMatchObject([
+    { status: "done", input, output: "refunded", ms: expect.any(Number) },
+  ]);
+  expect(refund.ran).toHaveLength(1);
+});
+
+test("it expires, at no model call", async () => {
+  const { chat, ana, dm, adminDm, clock, model, refund } = await desk();
+  chat.say(ana, dm, "refund me");
+  await chat.sees(adminDm, "needs approval");
+  await chat.sees(dm, "to those who can approve it");
+  clock.advance(24 * 3_600_000);
+  await chat.sees(dm, "did not run");
+  expect((await chat.sees(adminDm, "Expired")).buttons).toEqual([]);
+  expect([refund.ran.length, model.requests.length]).toEqual([0, 1]);
+});
+
+test("an approved call is refused if its requester has lost the right meanwhile", async () => {
+  const { chat, ana, dm, adminDm, api, refund } = await desk();
+  chat.say(ana, dm, "refund me");
+  const card = await chat.sees(adminDm, "needs approval");
+  await api.call("PUT", `/v1/identities/telegram:${ana.id}/role`, { role: "guest" });
+  chat.click(chat.admin, card, "Approve");
+  await chat.sees(dm, "forbidden");
+  expect(refund.ran).toEqual([]);
+});

@@ -1,0 +1,135 @@
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { describe, expect, test } from "vitest";
+import { until } from "../src/testing/index.ts";
+import { cli, program } from "./support/program.ts";
+import { calling, never } from "./support/tools.ts";
+import { PLATFORMS, surroundings } from "./support/world.ts";
+
+async function setUp(platform, { approval = "none", ...options } = {}) {
+  const config = {
+    toolModules: [fileURLToPath(new URL("fixtures/crash-tools.ts", import.meta.url))],
+    agents: { assistant: { tools: ["ticket", "lookup", "poison"] } },
+    tools: { ticket: { approval } },
+  };
+  const around = await surroundings({ platforms: [platform], config, ...options });
+  const file = (name) => join(around.folder, name);
+  const ana = around.chat.user("Ana");
+  return {
+    ...around,
+    ana,
+    dm: around.chat.dm(ana),
+    ran: () =>
+      existsSync(file("ran.log")) ? readFileSync(file("ran.log"), "utf8").trim().split("\n") : [],
+    hang: (name) => writeFileSync(file(`hang-${name}`), ""),
+    release: (name) => rmSync(file(`hang-${name}`)),
+  };
+}
+
+describe.each(PLATFORMS)("on %s, SIGKILL", (platform) => {
+  test("while the model thinks, between two tools and during a send loses nothing", async () => {
+    const it = await setUp(platform, { script: never });
+    const { chat, model, ana, dm } = it;
+    let hub = await program(it);
+    chat.say(ana, dm, "open a ticket");
+    await until(() => model.requests.length === 1);
+    await hub.kill();
+
+    it.hang("lookup");
+    model.script(calling(["ticket"], ["lookup"]));
+    hub = await program(it);
+    await until(() => it.ran().includes("lookup"));
+    await hub.kill();
+
+    it.release("lookup");
+    chat.wire.fail("send", { how: "hang-after" });
+    hub = await program(it);
+    await until(() => chat.posts(dm).length === 1);
+    await hub.kill();
+
+    model.script(() => "Still here.");
+    await program(it);
+    chat.say(ana, dm, "are you there?");
+    await chat.sees(dm, "Still here.");
+    expect(it.ran()).toEqual(["ticket", "lookup", "lookup"]);
+    const answers = chat.posts(dm).slice(0, -1);
+    expect(answers.at(-1).text).toMatch(/ticket done.*lookup done/s);
+    // Telegram cannot be asked whether a send arrived, so that one is repeated rather than lost.
+    expect(answers.length).toBeLessThanOrEqual(platform === "telegram" ? 2 : 1);
+    expect(model.requests.at(-1).prompt.match(/open a ticket/g)).toHaveLength(1);
+  });
+
+  test("between a bystander's click and the approver's two runs the tool once", async () => {
+    const it = await setUp(platform, { approval: "admin", script: calling(["ticket", { n: 7 }]) });
+    const { chat, ana } = it;
+    const ben = chat.user("Ben");
+    const hub = await program(it);
+    const { place } = chat.say(ana, chat.channel("support"), "open a ticket", { mention: true });
+    const card = await chat.sees(place, "needs approval");
+    expect(card.buttons).toEqual(["Approve", "Deny"]);
+    chat.click(ben, card, "Approve");
+    const refusal = await until(() => chat.posts().find(({ text }) => text.includes("not one of")));
+    expect(refusal.privateTo).toBe(ben.id);
+    await hub.kill();
+
+    await program(it);
+    await until(() => chat.connections() === 1);
+    chat.click(chat.admin, card, "Approve");
+    chat.click(chat.admin, card, "Approve");
+    await chat.sees(place, "ticket done");
+    await until(() => chat.posts().some(({ text }) => text.includes("decided already")));
+    const decided = await chat.sees(place, "Approved by Admin");
+    expect([decided.id, decided.buttons]).toEqual([card.id, []]);
+    expect(it.ran()).toEqual(["ticket"]);
+  });
+});
+
+test("a write that was cut off is not repeated without an approval", async () => {
+  const it = await setUp("telegram", {
+    script: () => ({ calls: [{ name: "ticket", input: {} }] }),
+  });
+  const { chat, model } = it;
+  it.hang("ticket");
+  const hub = await program(it);
+  chat.say(it.ana, it.dm, "open a ticket");
+  await until(() => it.ran().length === 1);
+  await hub.kill();
+  it.release("ticket");
+  await program(it);
+  await chat.sees(chat.dm(chat.admin), "may have taken effect");
+  expect(model.requests.at(-1).results[0]).toContain("unknown_outcome");
+  expect(it.ran()).toEqual(["ticket"]);
+});
+
+test("a run that keeps killing the process is given up, and takes no other along", async () => {
+  const it = await setUp("telegram", {
+    script: (asked) =>
+      (asked.said.includes("poison") ? calling(["poison"]) : calling(["lookup"]))(asked),
+  });
+  const { chat } = it;
+  const ben = chat.user("Ben");
+  it.hang("lookup");
+  const hub = await program(it);
+  chat.say(ben, chat.dm(ben), "innocent");
+  await until(() => it.ran().length === 1);
+  chat.say(it.ana, it.dm, "poison");
+  await hub.exited;
+  await cli(it, "start").exited;
+  it.release("lookup");
+  for (let tries = 0; tries < 2; tries++) await cli(it, "start").exited;
+  await program(it);
+  await chat.sees(it.dm, "The hub went down each time");
+  await chat.sees(chat.dm(ben), "lookup done");
+  expect(it.ran().filter((name) => name === "poison")).toHaveLength(4);
+});
+
+test("SIGTERM ends the process cleanly, and without a model it says what to set", async () => {
+  const around = await surroundings({
+    env: { OPENAI_API_KEY: "", OPENAI_BASE_URL: "", OPENAI_MODEL: "" },
+  });
+  const hub = await program(around);
+  expect(hub.stdout).toContain("OPENAI_MODEL");
+  expect((await (await hub.api.open()).ask("hello")).content).toContain("OPENAI_MODEL");
+  expect(await hub.kill("SIGTERM")).toBe(0);
+});
