@@ -34,6 +34,8 @@ interface Stream {
 
 interface Reader extends Stream {
   cursor: number;
+  /** The number of the last assistant's message that it was sent. */
+  answered: number;
   /** It has reached the end of the log once, so deltas make sense to it. */
   live: boolean;
   reading: boolean;
@@ -43,7 +45,10 @@ interface Reader extends Stream {
 interface Feed {
   readers: Set<Reader>;
   /** Readers that keep up all want the same page, so it is read and written out once. */
-  page?: { after: number; read: Promise<{ text: string; last: number; full: boolean }> };
+  page?: {
+    after: number;
+    read: Promise<{ text: string; last: number; full: boolean; answered?: number }>;
+  };
 }
 
 /** An event as clients see it: without a provider's reasoning. */
@@ -71,6 +76,9 @@ export function openFeeds(hub: Hub): Feeds {
       text: frames.join(""),
       last: events.at(-1)?.seq ?? after,
       full: events.length === PAGE,
+      answered: events.findLast(
+        (it) => it.type === "agent.message.created" && it.message.role === "assistant",
+      )?.seq,
     };
   }
 
@@ -83,7 +91,8 @@ export function openFeeds(hub: Hub): Feeds {
         reader.stale = false;
         const after = reader.cursor;
         if (feed.page?.after !== after) feed.page = { after, read: readPage(conversation, after) };
-        const { text, last, full } = await feed.page.read;
+        const { text, last, full, answered } = await feed.page.read;
+        reader.answered = answered ?? reader.answered;
         reader.cursor = last;
         if (full) reader.stale = true;
         else reader.live = true;
@@ -130,13 +139,17 @@ export function openFeeds(hub: Hub): Feeds {
   }
 
   const stopListening = db.listen((notice) => {
+    if (notice.type === "nodes") for (const [id, feed] of feeds) refresh(id, feed);
     if (notice.type !== "events" && notice.type !== "delta") return;
     if (notice.type === "events" && watchers.size > 0) noteChange(notice.conversation);
     const feed = feeds.get(notice.conversation);
     if (!feed) return;
     if (notice.type === "events") return refresh(notice.conversation, feed);
     const frame = `event: ${notice.delta.type}\ndata: ${JSON.stringify(notice.delta)}\n\n`;
-    for (const reader of feed.readers) if (reader.live) write(reader, frame);
+    for (const reader of feed.readers) {
+      // From another node, a delta can come later than the whole message did.
+      if (reader.live && notice.after >= reader.answered) write(reader, frame);
+    }
   });
 
   async function review() {
@@ -178,7 +191,15 @@ export function openFeeds(hub: Hub): Feeds {
 
   return {
     open(response, { conversation, after, token }) {
-      const reader = { response, token, cursor: after, live: false, reading: false, stale: false };
+      const reader = {
+        response,
+        token,
+        cursor: after,
+        answered: 0,
+        live: false,
+        reading: false,
+        stale: false,
+      };
       if (!begin(reader)) return;
       const feed = feeds.get(conversation) ?? { readers: new Set() };
       feeds.set(conversation, feed);

@@ -20,6 +20,7 @@ import {
 } from "../store/approvals.ts";
 import { audit } from "../store/audit.ts";
 import { isPresent } from "../store/channels.ts";
+import { guardConversation } from "../store/conversations.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { append } from "../store/events.ts";
 import { getIdentity } from "../store/identities.ts";
@@ -173,6 +174,8 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
   ) {
     throw new HubError("expired", "This request has expired.");
   }
+  // The conversation before the approval, as everywhere, so that two never wait for each other.
+  await guardConversation(tx, approval.conversation);
   const actor = by ? identityOf(by) : "hub";
   if (!(await settleApproval(tx, id, decision, actor))) {
     throw new HubError("already_decided", "This has been decided already.");
@@ -257,7 +260,12 @@ export function approvals(services: Services): Feature {
     async tick() {
       for (const { id, expiresAt } of await pendingApprovals(db)) {
         if (expiresAt > clock.now()) return expiresAt;
-        await db.transact((tx) => decide(tx, services, { id, decision: "expire" }));
+        await db
+          .transact((tx) => decide(tx, services, { id, decision: "expire" }))
+          .catch((error) => {
+            // Another node was quicker.
+            if (!(error instanceof HubError && error.code === "already_decided")) throw error;
+          });
       }
       return undefined;
     },

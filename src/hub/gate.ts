@@ -4,6 +4,7 @@ import { headOf } from "../agent/exchanges.ts";
 import { doubtAbout, inputOf, isSameCall } from "../agent/guards.ts";
 import { callsOf } from "../agent/progress.ts";
 import { HubError, type Result, type Role, type ToolCall } from "../protocol/index.ts";
+import { guardConversation } from "../store/conversations.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import type { Request } from "../store/runs.ts";
 import type { Tool } from "../tools/define.ts";
@@ -66,6 +67,8 @@ async function pass(
 ): Promise<Role | undefined> {
   const { hub, run } = scene;
   const { request } = run;
+  // A step's calls come here side by side, and each must see what the others have stored.
+  await guardConversation(tx, run.conversation.id);
   const role = await roleFor(tx, hub.config, request);
   if (!role || !mayUse(tool, role, request)) {
     throw new HubError("forbidden", `This requester may not use ${tool.name}. Tell them so.`);

@@ -1,4 +1,5 @@
 import { type ErrorShape, textOf } from "../protocol/index.ts";
+import { guardConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import {
   type Arrival,
@@ -23,6 +24,7 @@ export async function enqueue(
     const message = `That message is over ${messageCharacters} characters. Send a shorter one.`;
     return { code: "too_large", message };
   }
+  await guardConversation(tx, conversation);
   if ((await countWaiting(tx, conversation)) >= waitingMessages) {
     const message = `${waitingMessages} messages are already waiting here. Send that one again later.`;
     return { code: "queue_full", message };

@@ -1,5 +1,6 @@
 import type { Address, Message } from "../protocol/index.ts";
 import { dropBlob } from "../store/blobs.ts";
+import { guardConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import { append, eventsAfter, rewrite } from "../store/events.ts";
 import { copiesOf, type Item, keyOf, markIgnored, replaceItem } from "../store/inbox.ts";
@@ -7,6 +8,9 @@ import { reindex } from "../store/passages.ts";
 
 /** Applies an edit, or without `text` a deletion, to a message and its quotes. It starts no run. */
 export async function revise(tx: Tx, address: Address, id: string, text: string | undefined) {
+  // A run may be taking the message just now, so it is looked up again under the lock.
+  for (const copy of await copiesOf(tx, keyOf(address, id)))
+    await guardConversation(tx, copy.conversation);
   for (const { key, conversation, item: waiting, seq } of await copiesOf(tx, keyOf(address, id))) {
     if (waiting) {
       const item: Item = JSON.parse(waiting);

@@ -11,6 +11,7 @@ import {
   textOf,
 } from "../protocol/index.ts";
 import { dropBlob, getBlob, putBlob } from "../store/blobs.ts";
+import { guardConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import { newId } from "../store/ids.ts";
 import { arrive, keyOf, markTaken, type Turn, type Waiting, waitingIn } from "../store/inbox.ts";
@@ -62,9 +63,10 @@ export async function join(hub: Hub, run: Run, signal: AbortSignal): Promise<voi
   );
   signal.throwIfAborted();
   // Read again, for what was edited or deleted during a download.
-  await persist(hub, signal, async (tx) =>
-    take(tx, hub, run, await waitingIn(tx, run.conversation.id), fetched),
-  );
+  await persist(hub, signal, async (tx) => {
+    await guardConversation(tx, run.conversation.id);
+    await take(tx, hub, run, await waitingIn(tx, run.conversation.id), fetched);
+  });
 }
 
 /** Takes what can be taken without fetching anything more. Gives whether that was all. */

@@ -60,7 +60,7 @@ export function openVoice(hub: Hub, run: Run): Voice {
       text: piece,
       offset: text.length,
     } as const;
-    hub.db.notify({ type: "delta", conversation, delta });
+    hub.db.notify({ type: "delta", conversation, delta, after: run.log.at(-1)?.seq ?? 0 });
     text += piece;
     spoken = true;
   }

@@ -45,6 +45,12 @@ export function lockConversation(tx: Tx, id: string) {
   return tx.get<Conversation>(LOCKED, id);
 }
 
+/** Keeps other transactions from changing a conversation, its queue or its log. */
+export async function guardConversation(tx: Tx, id: string): Promise<void> {
+  if (tx.dialect === "postgres")
+    await tx.get("SELECT 1 FROM conversations WHERE id = ? FOR UPDATE", id);
+}
+
 /** The one place that says which conversation an address belongs to. */
 export async function conversationAt(db: Queries, channel: string, { thread = "" }: Address) {
   const sql = "SELECT id FROM conversations WHERE channel = ? AND thread = ?";

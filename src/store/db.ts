@@ -30,7 +30,8 @@ export interface Tx extends Queries {
 export type Notice =
   | { type: "inbox"; conversation: string }
   | { type: "events"; conversation: string }
-  | { type: "delta"; conversation: string; delta: Delta }
+  /** It follows the event whose number is `after`. */
+  | { type: "delta"; conversation: string; delta: Delta; after: number }
   | { type: "stop"; run: string }
   | { type: "outbox" }
   /** Something timed, such as a schedule, may be due sooner than was thought. */

@@ -1,5 +1,5 @@
 import type { Address, Attachment, Message, ToolCall } from "../protocol/index.ts";
-import type { Queries, Tx } from "./db.ts";
+import { lockName, type Queries, type Tx } from "./db.ts";
 import type { Request } from "./runs.ts";
 
 /** A message that asks for an answer. */
@@ -66,8 +66,10 @@ export async function arrive(tx: Tx, arrival: Arrival, fate: Fate): Promise<bool
   return stored > 0;
 }
 
-export async function hasArrived(db: Queries, key: string): Promise<boolean> {
-  return (await db.get("SELECT 1 FROM inbox WHERE key = ?", key)) !== undefined;
+/** Of two deliveries at once, the second waits here for the first. */
+export async function hasArrived(tx: Tx, key: string): Promise<boolean> {
+  await lockName(tx, key);
+  return (await tx.get("SELECT 1 FROM inbox WHERE key = ?", key)) !== undefined;
 }
 
 export async function waitingIn(db: Queries, conversation: string): Promise<Waiting[]> {

@@ -8,7 +8,14 @@ import type { Tool } from "./define.ts";
 export async function loadToolModules(files: string[], folder: string): Promise<Tool[]> {
   if (files.length === 0) return [];
   const { createJiti } = await import("jiti");
-  const jiti = createJiti(import.meta.url, { fsCache: false, interopDefault: false });
+  // A module may lie where nothing is installed, so it is lent the hub's own copies.
+  // biome-ignore lint/suspicious/noImportCycles: loaded on first use, long after this file
+  const virtualModules = { partyline: await import("../index.ts"), zod: await import("zod") };
+  const jiti = createJiti(import.meta.url, {
+    fsCache: false,
+    interopDefault: false,
+    virtualModules,
+  });
   const tools = new Set<Tool>();
   const problems: string[] = [];
 
