@@ -75,11 +75,11 @@ export async function openChats(rig: Rig, platform: Platform, { webhook = false 
       };
       return { user, place, ask, sees };
     },
-    /** Throws unless each chat shows its own answers, whole, once and in order, and nothing else. */
-    verify(besides: (text: string) => boolean = () => false) {
-      const wordsOf = (texts: string[]) => texts.join(" ").split(/\s+/).join(" ");
+    /** Throws unless each chat shows its answers, whole, once and in order, and only `besides` more. */
+    verify(besides = /^$/) {
+      const wordsOf = (texts: string[]) => texts.join(" ").trim().split(/\s+/).join(" ");
       for (const { place, answers } of owed.values()) {
-        const shown = wordsOf(textIn(place).filter((text) => !besides(text)));
+        const shown = wordsOf(textIn(place).map((text) => text.replace(besides, "")));
         const wanted = wordsOf(answers);
         if (shown === wanted) continue;
         const from = Math.max(0, [...wanted].findIndex((letter, at) => letter !== shown[at]) - 80);

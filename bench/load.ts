@@ -71,6 +71,15 @@ export function latencyOf(times: number[]) {
   return { p50: percentile(times, 0.5), p99: percentile(times, 0.99) };
 }
 
+/** The cost and the time of turns in one conversation, with nobody else there. */
+export async function measureAlone(rig: Rig, ask: Ask, turns: number, tokens?: number) {
+  let times: number[] = [];
+  const cost = await metered(rig, turns, async () => {
+    times = await converse(rig, ask, turns, tokens);
+  });
+  return { ...cost, ...latencyOf(times) };
+}
+
 /** Throughput, CPU and memory under the load, and then the time to a reply with nobody else there. */
 export async function measureLoad(rig: Rig, open: () => Ask | Promise<Ask>, load: Load) {
   const opening = (length: number) => rig.watch(Promise.all(Array.from({ length }, open)));
@@ -103,8 +112,8 @@ interface BotOptions {
   /** By default it starts the hub. */
   start?: () => Promise<unknown>;
   load?: Load;
-  /** Picks out the posts that belong there without being answers. */
-  besides?: (text: string) => boolean;
+  /** Matches what belongs in a post without being an answer. */
+  besides?: RegExp;
 }
 
 /** The whole of one row: a start, the load with its warm-up, and a check of every answer. */

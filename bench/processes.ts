@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -11,7 +11,7 @@ const STOP_MS = 15_000;
 
 export interface Program {
   pid: number;
-  child: ChildProcess;
+  child: ChildProcessWithoutNullStreams;
   /** Rejects, with its last words, if it ends without being told to. */
   died: Promise<never>;
   /** The end of what it has printed. */

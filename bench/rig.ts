@@ -76,6 +76,8 @@ async function openRig(settings: Settings, { behaviour, config, env: extra }: Ri
   return {
     settings,
     folder,
+    /** The SQLite file, which may be written to only while no hub runs. */
+    store: join(folder, "data/partyline.db"),
     script,
     env,
     witnesses,

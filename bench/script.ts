@@ -91,28 +91,3 @@ function latestQuestion({ messages }: Asked): number {
   const text = asking?.text ?? "";
   return Number.parseInt(text.slice(text.lastIndexOf(OPENING) + OPENING.length), 10);
 }
-
-/** A slow model, at which turns wait until they are released. */
-export function gate() {
-  let held: (() => void)[] | undefined;
-  let crowd = { size: 0, gathered() {} };
-  return {
-    behaviour: (({ answer }) => {
-      if (!held || held.length >= crowd.size) return answer;
-      const passed = new Promise<string>((pass) => held?.push(() => pass(answer)));
-      if (held.length === crowd.size) crowd.gathered();
-      return passed;
-    }) satisfies Behaviour,
-    /** Holds the next so many turns, and resolves when they are all there. Later ones pass. */
-    hold(size: number) {
-      held = [];
-      return new Promise<void>((gathered) => {
-        crowd = { size, gathered };
-      });
-    },
-    release() {
-      for (const pass of held ?? []) pass();
-      held = undefined;
-    },
-  };
-}

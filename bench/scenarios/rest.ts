@@ -1,4 +1,4 @@
-import { converse, type Load, latencyOf, loadsOf, measureLoad, metered, nameOf } from "../load.ts";
+import { type Load, loadsOf, measureAlone, measureLoad, nameOf } from "../load.ts";
 import { restAt } from "../rest.ts";
 import { withRig } from "../rig.ts";
 import type { Scenario, Settings } from "../scenario.ts";
@@ -13,12 +13,7 @@ export const rest: Scenario = async function* (settings) {
   }
   const figures = await withRig(settings, {}, async (rig) => {
     const ask = await rig.watch(restAt(rig, (await rig.startHub()).url).open(readers));
-    const turns = settings.quick ? 3 : 10;
-    const times: number[] = [];
-    const cost = await metered(rig, turns, async () => {
-      times.push(...(await converse(rig, ask, turns)));
-    });
-    return { ...cost, ...latencyOf(times) };
+    return measureAlone(rig, ask, settings.quick ? 3 : 10);
   });
   yield { name: `REST, ${rounded(readers)} SSE readers of one conversation`, figures };
 };

@@ -63,9 +63,29 @@ export const approval: Scenario = async function* (settings) {
         if (post.buttons.length > 0)
           setImmediate(() => chats.emulator.click(user, post, "Approve"));
       });
-      const besides = (text: string) => text.includes("Approved by");
-      return measureBot(rig, chats, { load, besides });
+      return measureBot(rig, chats, { load, besides: /^refund needs approval.*Approved by \w+$/s });
     });
     yield { name: `An approval, ${nameOf(load)}`, figures };
+  }
+};
+
+/** In every turn, one of two agents hands the conversation to the other, who answers. */
+export const handoff: Scenario = async function* (settings) {
+  const agents = {
+    front: { instructions: "You are at the front desk.", handoffs: ["billing"] },
+    billing: { instructions: "You look after invoices.", handoffs: ["front"] },
+  };
+  const behaviour: Behaviour = ({ answer }, asked) => {
+    const atFront = asked.messages[0]?.text.includes(agents.front.instructions);
+    const [active, to] = atFront ? ["front", "billing"] : ["billing", "front"];
+    if (hasResult(asked, `You are now ${active}`)) return answer;
+    return calling("handoff", { to, reason: "It is theirs" });
+  };
+  const besides = /^\w+ handed over to \w+: It is theirs$|^(front|billing):?\s/;
+  for (const load of Object.values(briefLoads(settings))) {
+    const figures = await withRig(settings, { config: { agents }, behaviour }, async (rig) =>
+      measureBot(rig, await openChats(rig, "telegram"), { load, besides }),
+    );
+    yield { name: `A handoff in place, ${nameOf(load)}`, figures };
   }
 };
