@@ -26,7 +26,7 @@ export async function runCalls(context: RunContext, calls: CallState[]): Promise
     await Promise.all(running);
   }
   for (const state of calls) {
-    if (toolFor(context, state.call)?.effect === "write") {
+    if (toolFor(context, state.call)?.effect === "write" || context.inFlow?.(state.call.name)) {
       await runReads();
       reads = [];
       await runCall(context, state);

@@ -72,6 +72,8 @@ export interface RunContext {
 
   /** The active agent's tools, before the requester's rights narrow them. */
   tools(): Tool[];
+  /** Whether a flow has a say about this tool, so that its calls must take turns. */
+  inFlow?(tool: string): boolean;
   /**
    * Checks rights, flow and approval, and commits the start of the call. Gives what the tool is to
    * be told, or nothing if the call has its result already.

@@ -133,6 +133,7 @@ function contextFor(hub: Hub, claimed: Claim, voice: Voice, signal: AbortSignal)
         await charge(tx, hub, payerOf(run), step.usage);
       }),
     tools: () => toolsOf(hub, run),
+    inFlow: (tool) => positionIn(hub.config, run.agent, run.conversation)?.governs(tool) ?? false,
     begin: (call) => beginCall({ hub, run, voice, signal }, call),
     end: (call, outcome) => endCall({ hub, run, voice, signal }, call, outcome),
   };
