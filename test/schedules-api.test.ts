@@ -101,13 +101,14 @@ test("an owner's limit holds for requests at once, and finished jobs do not coun
   expect((await create(api)).status).toBe(201);
 });
 
-test("deleting a job stops its run", async () => {
+test.each(["deleting a job", "a stop in its conversation"])("%s ends its run", async (how) => {
   const w = await start({ script: scheduling(() => latch()) });
   const { body } = await create(w.api);
   w.clock.advance(HOUR);
   await until(() => jobRuns(w).length === 1);
   await newest(w, ({ status }) => status === "running");
-  await w.api.call("DELETE", `/v1/schedules/${body.id}`);
+  if (how === "deleting a job") await w.api.call("DELETE", `/v1/schedules/${body.id}`);
+  else await w.api.call("POST", `/v1/agents/assistant/conversations/${body.conversation}/stop`);
   await until(async () => (await w.api.get("/v1/runs")).runs[0].ending === "stopped");
 });
 

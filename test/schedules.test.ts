@@ -112,6 +112,13 @@ test("a private thread's job runs in private, and is listed only there", async (
   expect(w.model.requests.at(-1).prompt).not.toContain("Three tickets");
   expect(await command(w, w.ann, w.room, "/schedules")).toContain("Nothing is scheduled");
   expect(await command(w, w.ann, thread, "/schedules")).toContain("open tickets");
+
+  // What a public thread's job has said, the channel does recall.
+  const open = w.chat.thread(w.room);
+  await askFor(w, w.ann, open, { ...DAILY, when: "0 10 * * *" });
+  await runNext(w);
+  await w.chat.ask(w.ann, w.room, "Recall the tickets again", { mention: true });
+  await w.chat.sees(w.room, /Found:.*Three tickets/s);
 });
 
 test("a job that keeps failing alerts its owner once a day, and the channel never", async () => {
@@ -161,6 +168,15 @@ test("a job has its owner's present rights, and stops when they have none", asyn
   expect(await runNext(w)).toMatchObject({ paused: true, last: { error: { code: "forbidden" } } });
   await w.chat.sees(w.chat.dm(w.chat.admin), "no longer has access");
   expect(jobRuns(w)).toHaveLength(2);
+});
+
+test("the config can have new jobs approved", async () => {
+  const w = await office("discord", { config: { tools: { schedule: { approval: "admin" } } } });
+  w.chat.say(w.ann, w.room, JSON.stringify(DAILY), { mention: true });
+  const card = await w.chat.sees(w.room, "Asked by");
+  expect(await listed(w)).toEqual([]);
+  w.chat.click(w.chat.admin, card, "Approve");
+  expect((await newest(w)).owner).toBe(`discord:${w.ann.id}`);
 });
 
 test("a scheduled run cannot add a schedule", async () => {
