@@ -1,67 +1,7 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { z } from "zod";
-import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
-import { latch, world } from "./support/world.ts";
-
-const PNG = Buffer.from(
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
-  "base64",
-);
-
-const call = (name, input) => ({ calls: [{ name, input }] });
-const looksUp = ({ results }) =>
-  results.length > 0
-    ? `It says ${results.at(-1).split("\n").at(-1)}`
-    : call("stock", { item: "tea" });
-
-/** A hub with a read and a write, which count how often they run. */
-async function shop({ agent, config, run, ...options } = {}) {
-  const ran = [];
-  const tool = (name, effect) =>
-    defineTool({
-      name,
-      description: name,
-      input: z.object({ item: z.string() }),
-      effect,
-      async run({ item }) {
-        ran.push(name);
-        return (await run?.()) ?? `${ran.length} of ${item}`;
-      },
-    });
-  const assistant = { instructions: "Be brief.", tools: ["stock", "order"], ...agent };
-  const it = await world({
-    script: looksUp,
-    tools: [tool("stock", "read"), tool("order", "write")],
-    config: { agents: { assistant }, ...config },
-    ...options,
-  });
-  const post = (path, body) => it.api.call("POST", path, body);
-  return Object.assign(it, {
-    ran,
-    async configure(changed) {
-      writeFileSync(join(it.folder, "partyline.yaml"), JSON.stringify(changed));
-      await it.restart();
-    },
-    prompts: async (run) => (await it.api.get(`/v1/runs/${run}/prompts`)).prompts,
-    replay: (run, body) => post(`/v1/runs/${run}/replay`, body),
-    async fork(run) {
-      const { status, body } = await post(`/v1/runs/${run}/fork`);
-      expect(status).toBe(201);
-      const path = `/v1/agents/${body.agent}/conversations/${body.id}`;
-      const history = async () => (await it.api.get(`${path}/history`)).messages;
-      const state = () => it.api.get(`${path}/state`);
-      async function ask(content) {
-        await post(`${path}/messages`, { content });
-        await until(() => state().then((now) => !now.run && now.waiting === 0));
-        return (await history()).at(-1);
-      }
-      return { ...body, path, history, state, ask };
-    },
-  });
-}
+import { call, looksUp, PNG, shop } from "./support/replay.ts";
+import { latch } from "./support/world.ts";
 
 /** A rebuilt prompt and a recorded request, in one form. */
 const rebuilt = ({ messages, tools }) => ({
@@ -252,45 +192,77 @@ describe("a replay", () => {
   });
 });
 
-describe("a fork", () => {
-  it("goes on from the end of a run, and leaves the original as it is", async () => {
-    const hub = await shop();
+describe("prompts and replays", () => {
+  it("hold the summary and facts of their time", async () => {
+    const script = ({ said, results, tools }) => {
+      if (tools.length === 0) return JSON.stringify({ summary: "They spoke of TEA.", facts: [] });
+      const fact = /^I like (\w+)/.exec(said)?.[1];
+      return fact && !results.length ? call("remember", { key: "drink", value: fact }) : "Noted";
+    };
+    const hub = await shop({ script, agent: { tools: ["remember"] } });
     const chat = await hub.api.open();
-    const { run } = await chat.ask("Any tea?");
-    await chat.ask("Later words");
-    const before = await chat.history();
-
-    const fork = await hub.fork(run);
-    expect((await fork.history()).map((it) => it.content)).toEqual([
-      "Any tea?",
-      "It says 1 of tea",
-    ]);
-    const answer = await fork.ask("And now?");
+    const runs = [(await chat.ask("I like oolong")).run];
+    while (!(await chat.state()).summary) runs.push((await chat.ask(`Turn ${runs.length}`)).run);
+    const { run } = await chat.ask("What do I like?");
     const { prompt } = hub.model.requests.at(-1);
-    expect(prompt).toMatch(/Any tea\?[\s\S]*1 of tea[\s\S]*And now\?/);
-    expect(prompt).not.toContain("Later words");
-    expect(await chat.history()).toEqual(before);
-    expect((await hub.replay(answer.run)).body.same).toBe(true);
+    expect(prompt).toMatch(/oolong[\s\S]*TEA/);
+    runs.push(run, (await chat.ask("I like coffee")).run);
+
+    const prompts = (await Promise.all(runs.map(hub.prompts))).flat();
+    const asked = hub.model.requests.filter(({ tools }) => tools.length > 0);
+    expect(prompts.map(rebuilt)).toEqual(asked.map(sent));
+    await hub.replay(run);
+    expect(hub.model.requests.at(-1).prompt).toBe(prompt);
+    await hub.replay(runs[0]);
+    expect(JSON.stringify(await hub.api.get("/v1/facts"))).not.toContain("oolong");
+    await (await hub.fork(run)).ask("And now?");
+    expect(hub.model.requests.findLast(({ said }) => said.includes("And now?")).prompt).toMatch(
+      /oolong[\s\S]*TEA/,
+    );
   });
 
-  it("keeps images, long results and the flow's state", async () => {
-    const hub = await shop({
-      run: () => `${"x".repeat(9000)} THE END`,
-      agent: { flow: "sale" },
-      config: { flows: { sale: { start: "new", states: { new: { stock: "seen" }, seen: {} } } } },
-    });
-    const picture = { type: "image", data: PNG.toString("base64"), name: "a.png" };
-    const fork = await hub.fork((await (await hub.api.open()).ask([picture])).run);
-    expect((await fork.state()).task.flow.state).toBe("seen");
+  it("follow a handoff, however its reason is worded, and hand nothing over", async () => {
+    const agents = {
+      assistant: { instructions: "You are triage.", handoffs: ["billing"] },
+      billing: { instructions: "You are billing." },
+    };
+    let reasons = 0;
+    const script = ({ prompt }) =>
+      prompt.includes("You are triage")
+        ? call("handoff", { to: "billing", reason: `Reason ${reasons++}` })
+        : "Paid";
+    const hub = await shop({ script, config: { agents } });
+    const chat = await hub.api.open();
+    const { run } = await chat.ask("My invoice?");
+    const asked = [...hub.model.requests];
+    const prompts = await hub.prompts(run);
+    expect(prompts.map(({ agent }) => agent)).toEqual(["assistant", "billing"]);
+    expect(prompts.map(rebuilt)).toEqual(asked.map(sent));
+    await chat.ask("/agent assistant");
 
-    hub.model.script(({ prompt, results }) =>
-      results.length
-        ? "Read"
-        : call("read_more", JSON.parse(/read_more with (\{.*?\})/.exec(prompt)[1])),
-    );
-    await fork.ask("Read on");
-    const { messages, results } = hub.model.requests.at(-1);
-    expect(messages[1].images).toBe(1);
-    expect(results[0]).toContain("THE END");
+    expect((await hub.replay(run)).body.replay.reply).toBe("Paid");
+    const setting = ({ messages, tools }) => [messages[0], tools];
+    expect(hub.model.requests.slice(2).map(setting)).toEqual(asked.map(setting));
+    expect((await chat.state()).agent).toBe("assistant");
+    await (await hub.fork(run)).ask("Thanks");
+    expect(setting(hub.model.requests.at(-1))).toEqual(setting(asked[1]));
+  });
+
+  it("leave the chat and the log alone, and do not bring back what was edited or deleted", async () => {
+    const hub = await shop({ platforms: ["slack"] });
+    const { chat } = hub;
+    const said = chat.say(chat.admin, chat.dm(chat.admin), "Any SECRET tea?");
+    await chat.sees(said.place, "It says");
+    const run = await hub.lastRun();
+    const traces = async () => [chat.posts().length, (await hub.api.get(`/v1/runs/${run}`)).events];
+    const before = await traces();
+    expect((await hub.replay(run)).body.same).toBe(true);
+    expect(await traces()).toEqual(before);
+
+    said.edit("Any tea?");
+    await until(async () => (await hub.prompts(run)).every(({ exact }) => !exact));
+    expect(JSON.stringify(await hub.prompts(run))).not.toContain("SECRET");
+    said.delete();
+    await until(async () => (await hub.replay(run)).status === 410);
   });
 });

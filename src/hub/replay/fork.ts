@@ -4,9 +4,10 @@ import type { Conversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { promptEvents } from "../../store/events.ts";
 import { copyBlob, presentIn, seedConversation } from "../../store/forks.ts";
+import { setAgent } from "../../store/handoffs.ts";
 import { newId } from "../../store/ids.ts";
 import { arrive, keyOf } from "../../store/inbox.ts";
-import type { Recording } from "./recording.ts";
+import { handedByBefore, type Recording } from "./recording.ts";
 
 /** How far back a fork's history reaches, where the prompt's window does not reach further. */
 const HISTORY_EVENTS = 2000;
@@ -39,6 +40,7 @@ export async function fillFork(tx: Tx, recording: Recording, fork: Conversation)
     summary: await recording.text(snapshot?.background),
     flows: moves.length > 0 ? JSON.stringify(Object.fromEntries(moves)) : undefined,
   });
+  await setAgent(tx, fork.id, fork.agent, handedByBefore(recording, end));
   await leaveTraces(tx, recording, fork, events);
 }
 

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import { buildPrompt } from "../../agent/prompt.ts";
+import { blank } from "../../memory/blank.ts";
 import type { Event, PromptMessage, ToolSpec } from "../../protocol/index.ts";
 import { type Recording, windowOf } from "./recording.ts";
 
@@ -7,7 +9,7 @@ export async function promptsOf(recording: Recording) {
   const prompts = [];
   for (const { seq, model, snapshot } of recording.steps) {
     const log = windowOf(recording, snapshot);
-    let exact = !wasChanged(recording, log);
+    let exact = log[0]?.seq === snapshot.from && !wasChanged(recording, log);
     const bytesOf = async (blob: string) => {
       const bytes = await recording.image(blob);
       if (!bytes) exact = false;
@@ -34,6 +36,10 @@ function wasChanged({ landmarks, run }: Recording, log: Event[]): boolean {
   const ids = new Set(
     log.flatMap((it) => (it.type === "agent.message.created" ? it.message.id : [])),
   );
+  // A recall's result is blanked when someone whom it may quote is erased, in any conversation.
+  const blanked = (it: Event) =>
+    it.type === "agent.tool.finished" && isDeepStrictEqual(it, blank(it));
+  if (log.some(blanked)) return true;
   return landmarks.some(
     (it) =>
       it.seq > run.firstSeq &&

@@ -78,3 +78,15 @@ export function lastAgentOf({ log, run, conversation }: Recording): string {
   );
   return agents.at(-1) ?? conversation.firstAgent;
 }
+
+/** The conversation's `handedBy` as it was before an event: the agents that had passed it on. */
+export function handedByBefore({ landmarks }: Recording, seq: number): string | null {
+  let trail: string[] = [];
+  for (const it of landmarks) {
+    if (it.seq >= seq || it.type !== "agent.handoff" || it.kind !== "agent") continue;
+    // Outside a run it was a person's choice, which leaves no trail.
+    if (!it.run) trail = [];
+    else trail = trail.includes(it.to) ? trail.slice(0, trail.indexOf(it.to)) : [...trail, it.from];
+  }
+  return trail.join(" ") || null;
+}

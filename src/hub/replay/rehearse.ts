@@ -11,12 +11,12 @@ import {
   type Result,
   type ToolCall,
 } from "../../protocol/index.ts";
-import { roleOf } from "../access.ts";
+import { roleFor } from "../access.ts";
 import { charge, checkBudget } from "../budgets.ts";
 import { mayUse, toolsOf } from "../gate.ts";
 import type { Hub, Run } from "../hub.ts";
 import { agentNamed, isAgent } from "../routes.ts";
-import type { Recording } from "./recording.ts";
+import { handedByBefore, type Recording } from "./recording.ts";
 
 /** Replays are counted apart, so that they use up no real channel's budget. */
 const REPLAY_CHANNEL = "replay";
@@ -40,15 +40,15 @@ export interface Rehearsal {
  * the clock and the tools' results are the recorded ones; instructions, tools and model are today's.
  */
 export async function rehearse(hub: Hub, recording: Recording, rehearsal: Rehearsal) {
-  const { id, request } = recording.run;
+  const { id, request, firstSeq } = recording.run;
   const run: Run = {
     id,
     owner: "",
     request,
-    conversation: recording.conversation,
+    conversation: { ...recording.conversation, handedBy: handedByBefore(recording, firstSeq) },
     log: openingOf(recording),
     agent: rehearsal.agent,
-    role: (await roleOf(hub.db, hub.config, request.requester, request.address)) ?? "guest",
+    role: (await roleFor(hub.db, hub.config, request)) ?? "guest",
   };
   const outcome = await runAgent(contextFor(hub, recording, run, rehearsal)).catch((error) => {
     // With nothing to show, the failure is the answer.
@@ -154,7 +154,10 @@ function contextFor(hub: Hub, recording: Recording, run: Run, rehearsal: Rehears
         end(call, failure("forbidden", `This requester may not use ${tool.name}. Tell them so.`));
       } else {
         end(call, match?.result ?? NOT_RECORDED, match?.at);
-        if (isAgent(config, match?.handedTo)) run.agent = match.handedTo;
+        if (isAgent(config, match?.handedTo)) {
+          run.agent = match.handedTo;
+          run.conversation.handedBy = handedByBefore(recording, match.seq);
+        }
       }
       return undefined;
     },
@@ -163,17 +166,16 @@ function contextFor(hub: Hub, recording: Recording, run: Run, rehearsal: Rehears
   };
 }
 
-/** The run's calls that have a result, with its time and the agent that a handoff made active. */
-function recordedCalls({ log, run, steps }: Recording) {
+/** The run's calls that have a result, with its time and the target of a handoff. */
+function recordedCalls({ log, run }: Recording) {
   return callsOf(log, run.id).flatMap(({ call, result }) => {
     const event = log.find(
       (it) => it.run === run.id && it.type === "agent.tool.finished" && it.call === call.id,
     );
     if (!event || !result) return [];
-    const next = steps.find(({ seq }) => seq > event.seq);
     const handed = call.name === "handoff" && result.status === "done";
-    const handedTo = handed && next?.snapshot.agent === targetOf(call) ? targetOf(call) : undefined;
-    return { call, result, at: event.at, handedTo, used: false };
+    const handedTo = handed ? targetOf(call) : undefined;
+    return { call, result, at: event.at, seq: event.seq, handedTo, used: false };
   });
 }
 

@@ -1,0 +1,5 @@
+agents:
+  rooms:
+    instructions: You book meeting rooms.
+    tools: [book_room]
+toolModules: [./tools.ts]
