@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { until } from "../src/testing/index.ts";
@@ -6,6 +6,8 @@ import { agents, audited, call, parts, postsWith, refundTool, whoIs } from "./ha
 import { latch, PLATFORMS, world } from "./support/world.ts";
 
 const MINUTE = 60_000;
+
+const opensThread = ({ method, status }) => method === "create_thread_from_message" && status;
 
 const triage = ({ last, said }) => {
   const [, to] = /Pass to (\w+)/.exec(last.text) ?? [];
@@ -19,7 +21,14 @@ const billing = ({ last }) => {
 };
 
 /** Ana writes on `home`, and Maya works in a channel on `away`. */
-async function desk({ home = "telegram", away = "slack", rules, config, ...options } = {}) {
+async function desk({
+  home = "telegram",
+  away = "slack",
+  kind = "channel",
+  rules,
+  config,
+  ...options
+} = {}) {
   const { tool, ran } = refundTool(rules);
   const platforms = [...new Set([home, away])];
   const it = await world({
@@ -28,7 +37,7 @@ async function desk({ home = "telegram", away = "slack", rules, config, ...optio
     script: parts({ triage, billing }),
     ...options,
   });
-  const [ana, maya, room] = [it[home].user("Ana"), it[away].user("Maya"), it[away].channel("desk")];
+  const [ana, maya, room] = [it[home].user("Ana"), it[away].user("Maya"), it[away][kind]("desk")];
   const channel = `${away}:${room.channel}`;
   const people = [`${away}:${maya.id}`];
   const file = {
@@ -51,7 +60,10 @@ async function desk({ home = "telegram", away = "slack", rules, config, ...optio
   /** Waits for the latest brief, and gives the place under it. */
   async function thread() {
     const { id, place } = await until(() => postsWith(it[away], "passes on a request").at(-1));
-    return away === "telegram" ? place : { ...room, thread: id };
+    if (away === "telegram") return place;
+    // On Discord, the thread is made after its first post.
+    await until(() => away !== "discord" || it.discord.wire.calls.some(opensThread));
+    return { ...room, thread: id };
   }
   function pass(to) {
     it[home].say(ana, dm, `Pass to ${to}. Code word heron`);
@@ -175,6 +187,26 @@ describe("a handoff to a channel", () => {
     await away.sees(thread, /^Stopped\.$/);
   });
 
+  test("from a scheduled job is stopped from where the job posts", async () => {
+    const job = { when: "2030-01-01 09:00", prompt: "Pass to desk" };
+    const { home, away, ana, dm, thread, clock, model } = await desk({
+      now: Date.parse("2030-01-01T08:00Z"),
+      script: (asked) => {
+        if (asked.last.text.includes("Plan it")) return call("schedule", job);
+        return parts({ triage, billing })(
+          asked.last.role === "tool" ? { ...asked, last: { text: "" } } : asked,
+        );
+      },
+    });
+    await home.ask(ana, dm, "Plan it");
+    clock.advance(61 * MINUTE);
+    await away.sees(await thread(), "Billing is on it");
+    await home.sees(dm, "The outcome will come back here");
+    expect(model.requests.at(-2).prompt).not.toContain("- team");
+    home.say(ana, dm, "/stop");
+    await away.sees(await thread(), "It was stopped");
+  });
+
   test("ends with a notice on both sides when nobody resolves it", async () => {
     const { home, away, dm, pass, clock, model } = await desk();
     const thread = await pass("desk");
@@ -191,6 +223,33 @@ describe("a handoff to a channel", () => {
     home.say(ana, dm, "Pass to desk");
     await home.sees(dm, "I could not reach desk");
     expect(await audited(api)).toEqual(["channel opened", "channel failed"]);
+  });
+
+  test("takes one request at a time in a Telegram group without topics", async () => {
+    const { home, pass } = await desk({ away: "telegram", kind: "group" });
+    const thread = await pass("desk");
+    expect(thread.thread).toBeUndefined();
+    await home.sees(thread, "Billing is on it");
+    const ben = home.user("Ben");
+    home.say(ben, home.dm(ben), "Pass to desk");
+    await home.sees(home.dm(ben), "desk is busy with another request");
+    await home.sees(thread, "The request from Ben is closed");
+  });
+
+  test("is in the requester's export, and ends without a trace at their erasure", async () => {
+    const it = await desk({ env: { DATABASE_URL: "" } });
+    const thread = await it.pass("desk");
+    await it.away.sees(thread, "Billing is on it");
+    const person = `/v1/people/telegram:${it.ana.id}`;
+    expect((await it.api.get(`${person}/export`)).handoffs).toMatchObject([
+      { kind: "channel", state: "open", reason: "Order 1042 is late" },
+    ]);
+    await it.api.call("DELETE", person);
+    await it.away.sees(thread, "This handoff is closed");
+    await it.stop();
+    for (const file of readdirSync(`${it.folder}/data`)) {
+      expect(readFileSync(`${it.folder}/data/${file}`).includes("1042 is late"), file).toBe(false);
+    }
   });
 
   test("opens no second thread while the first is open", async () => {

@@ -97,6 +97,12 @@ export function openFrom(db: Queries, conversation: string) {
   return select(db, "conversation = ? AND state = 'open' ORDER BY at", conversation);
 }
 
+/** The open handoffs that began anywhere in a channel. */
+export function openFromChannel(db: Queries, channel: string) {
+  const home = "(SELECT channel FROM conversations c WHERE c.id = handoffs.conversation)";
+  return select(db, `state = 'open' AND ${home} = ? ORDER BY at`, channel);
+}
+
 /** The open handoff that is worked on in a conversation. There is at most one. */
 export async function openIn(db: Queries, conversation: string): Promise<Handoff | undefined> {
   return (await select(db, "linked = ? AND state = 'open'", conversation))[0];

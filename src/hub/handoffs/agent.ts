@@ -27,7 +27,10 @@ export async function handToAgent(
   const handedBy =
     (trail.includes(to) ? trail.slice(0, trail.indexOf(to)) : [...trail, from]).join(" ") || null;
   const conversation = run.conversation.id;
-  await setAgent(tx, conversation, to, handedBy);
+  // Back with the place's own agent, the conversation follows the routes again.
+  const home =
+    !handedBy && to === activeAgent(services.config, { ...run.conversation, agent: null });
+  await setAgent(tx, conversation, home ? null : to, handedBy);
   await report(tx, run, { kind: "agent", status: "resolved", from, to, reason });
   const text = `${bold(from)} handed over to ${bold(to)}: ${literal(reason)}`;
   await services.delivery.post(tx, { conversation, to: run.request.address, text });

@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { getConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import {
   dropHandoffsOf,
   type Handoff,
   handoffsOf,
   handoffsOfRun,
-  openFrom,
+  openFromChannel,
   openIn,
 } from "../../store/handoffs.ts";
 import { defineAct } from "../built-in.ts";
@@ -76,7 +77,13 @@ export function handoffs(services: Services): Feature {
       for (const text of work.held ?? []) await tellThere(tx, services, handoff, text);
     },
 
-    stopping: async (tx, conversation) => stop(tx, await openFrom(tx, conversation)),
+    async stopping(tx, id) {
+      const here = await getConversation(tx, id);
+      // A scheduled job has a conversation of its own, and is stopped from where it posts.
+      const isHere = ({ conversation, work }: Handoff) =>
+        conversation === id || (work.request.address.thread ?? "") === here?.thread;
+      return stop(tx, here ? (await openFromChannel(tx, here.channel)).filter(isHere) : []);
+    },
 
     async tick() {
       const next = await expireHandoffs(services);

@@ -28,15 +28,17 @@ export async function tellThere(tx: Tx, { delivery }: Services, handoff: Handoff
 /** Tells the requester where their request has gone, and exactly what went with it. */
 export function announcement({ kind, work }: Handoff): string {
   const [from, to, reason] = [bold(work.from), bold(work.to), quote(work.reason)];
+  // In a thread that another handoff opened, the readers are not the requester.
+  const name = work.request.origin ? "the requester's name" : "your name";
   switch (kind) {
     case "ask":
       return `${from} asked ${to}${work.remote ? ", on another hub" : ""}:\n\n${reason}`;
     case "channel":
-      return `${from} passed this to ${to}, in another channel, with your name and this brief alone:\n\n${reason}\n\nThe outcome will come back here.`;
+      return `${from} passed this to ${to}, in another channel, with ${name} and this brief alone:\n\n${reason}\n\nThe outcome will come back here.`;
     case "person": {
       const back = `${from} is silent until someone sends \`/resume\`.`;
       return work.away
-        ? `${from} called in ${to}, with your name and this brief:\n\n${reason}\n\nWhat you write here is now relayed to their channel, and their answers to you. ${back}`
+        ? `${from} called in ${to}, with ${name} and this brief:\n\n${reason}\n\nWhat you write here is now relayed to their channel, and their answers to you. ${back}`
         : `${from} called in ${to}:\n\n${reason}\n\n${back}`;
     }
   }

@@ -27,8 +27,8 @@ export async function handToPerson(
   const opening = { kind: "person", to, reason, away, ms: minutes * MINUTE } as const;
   const handoff = await openHandoff(tx, services, run, opening);
   if (channel) {
-    const advice =
-      "Your replies here are relayed to them under your name, and theirs to you. To hand back, mention me with `/resume`.";
+    const readers = run.request.origin ? "the team that works on it" : "the requester";
+    const advice = `Your replies here are relayed to ${readers} under your name, and theirs to you. To hand back, mention me with \`/resume\`.`;
     const mentions = mentionsOn(platformOf(channel), target);
     await openThread(tx, services, handoff, { channel, advice, mentions });
   }

@@ -52,8 +52,8 @@ function isInReach(target: TargetOf<"agent" | "channel" | "person">, run: Run): 
     case "channel":
       return !isIn(conversation, target.channel);
     case "person":
-      // An agent that was only asked has no requester to give away.
-      if (request.quiet) return false;
+      // Nobody can write into the conversation of a question or a scheduled job.
+      if ((request.address.thread ?? "") !== conversation.thread) return false;
       if (target.channel) return true;
       return !request.address.dm && mentionsOn(conversation.platform, target).length > 0;
   }
