@@ -65,6 +65,19 @@ describe("the log", () => {
   });
 });
 
+describe("a hub that nobody watches", () => {
+  it("loads neither Prometheus's library nor OpenTelemetry's", async () => {
+    const around = await surroundings({ env: { NODE_OPTIONS: "--require=./loaded.cjs" } });
+    const tell = 'process.on("exit", () => console.log(Object.keys(require.cache).join()));';
+    writeFileSync(join(around.folder, "loaded.cjs"), tell);
+    const hub = await program(around);
+    await (await hub.api.open()).ask("Hello");
+    await hub.kill("SIGTERM");
+    expect(hub.stdout).toContain("better-sqlite3");
+    expect(hub.stdout).not.toMatch(/prom-client|opentelemetry/);
+  });
+});
+
 describe("metrics", () => {
   it("count runs, model calls, tools and deliveries from before the first scrape", async () => {
     const hub = await world({

@@ -182,6 +182,20 @@ describe("a replay", () => {
     ]);
   });
 
+  it("gives up on a model that hangs, and shows how far it came", async () => {
+    const hub = await shop({ config: { limits: { runSeconds: 30 } } });
+    const { run } = await (await hub.api.open()).ask("Any tea?");
+    const hanging = latch();
+    hub.model.script((asked) =>
+      asked.results.length ? new Promise(hanging.open) : looksUp(asked),
+    );
+    const replaying = hub.replay(run);
+    await hanging;
+    hub.clock.advance(30_000);
+    const { replay } = (await replaying).body;
+    expect(replay).toMatchObject({ ending: "timed_out", calls: [{ tool: "stock" }] });
+  });
+
   it("can be given to another agent, if there is one", async () => {
     const agents = { assistant: {}, poet: { instructions: "Rhyme." } };
     const hub = await shop({ script: () => "Hi", config: { agents } });
@@ -246,6 +260,29 @@ describe("prompts and replays", () => {
     expect((await chat.state()).agent).toBe("assistant");
     await (await hub.fork(run)).ask("Thanks");
     expect(setting(hub.model.requests.at(-1))).toEqual(setting(asked[1]));
+  });
+
+  it("take another agent's answer from the record, and do not ask it again", async () => {
+    const agents = { assistant: { handoffs: ["expert"] }, expert: { instructions: "You know." } };
+    const script = ({ prompt, results }) => {
+      if (prompt.includes("You know.")) return "Forty-two";
+      return results.length
+        ? "It is 42"
+        : call("ask_agent", { agent: "expert", question: "What?" });
+    };
+    const hub = await shop({ script, config: { agents } });
+    const chat = await hub.api.open();
+    await chat.send("What is it?");
+    const { run } = await until(async () =>
+      (await chat.history()).find((it) => it.content === "It is 42"),
+    );
+    const asked = hub.model.requests.at(-1);
+    expect((await hub.prompts(run)).map(rebuilt)).toEqual([sent(asked)]);
+
+    for (const it of [(await chat.history())[0].run, run])
+      expect((await hub.replay(it)).body.same).toBe(true);
+    expect(hub.model.requests.at(-1).prompt).toBe(asked.prompt);
+    expect(hub.model.requests.filter(({ prompt }) => prompt.includes("You know."))).toHaveLength(1);
   });
 
   it("leave the chat and the log alone, and do not bring back what was edited or deleted", async () => {

@@ -32,6 +32,7 @@ const STATUS: Record<string, ContentfulStatusCode> = {
   model_not_configured: 503,
   store_unavailable: 503,
   too_many_readers: 503,
+  timed_out: 504,
 };
 
 const BODY_BYTES = 1024 * 1024;

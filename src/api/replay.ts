@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { comparisonSchema } from "../hub/replay/compare.ts";
 import { fillFork } from "../hub/replay/fork.ts";
@@ -9,7 +10,6 @@ import { HubError, identityOf, toolCallSchema } from "../protocol/index.ts";
 import { audit } from "../store/audit.ts";
 import { getConversation } from "../store/conversations.ts";
 import { FORK_USER } from "../store/forks.ts";
-import { newId } from "../store/ids.ts";
 import { openApiConversation } from "./conversations.ts";
 import { authorOf, notFound, route } from "./route.ts";
 
@@ -84,7 +84,7 @@ export const replayRoutes = [
         const { conversation, run } = recording;
         const agent = activeAgent(hub.config, { ...conversation, agent: lastAgentOf(recording) });
         // With a user of its own, a fork shares memory and recall with nobody.
-        const user = FORK_USER + newId("user", tx.now);
+        const user = FORK_USER + randomBytes(6).toString("hex");
         const fork = await getConversation(tx, await openApiConversation(tx, token, agent, user));
         if (!fork) throw notFound("conversation");
         await fillFork(tx, recording, fork);
