@@ -150,6 +150,25 @@ test("a tool's progress shows on Slack and in the state", async () => {
   await chat.sees(place, "exported");
 });
 
+test.each(["slack", "discord"])(
+  "an answer that is deleted on %s leaves the history",
+  async (platform) => {
+    const { chat, model } = await world({ platforms: [platform], script: () => "A rude answer." });
+    const [ana, thread] = [chat.user("Ana"), chat.thread(chat.channel("team"))];
+    const { id } = await chat.ask(ana, thread, "first", { mention: true });
+    await chat.ask(ana, chat.dm(ana), "meanwhile");
+    if (platform === "discord") {
+      chat.dispatch("MESSAGE_DELETE", { id, channel_id: thread.thread, guild_id: "1" });
+    } else {
+      const previous_message = { ts: id, thread_ts: thread.thread, bot_id: "B1" };
+      const event = { type: "message", subtype: "message_deleted", ts: "9.9", deleted_ts: id };
+      chat.sendEvent({ ...event, channel: thread.channel, previous_message });
+    }
+    await chat.ask(ana, thread, "second");
+    expect(model.requests.at(-1).prompt).toMatch(/Ana: first\s+Ana: second/);
+  },
+);
+
 test("a Telegram album is one turn, however slowly its photos download", async () => {
   const { chat, model } = await world({ platforms: ["telegram"] });
   const ana = chat.user("Ana");

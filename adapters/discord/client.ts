@@ -7,7 +7,7 @@ import {
   RequestMethod,
   type ResponseLike,
   type RouteLike,
-} from "@discordjs/rest";
+} from "discord.js";
 import { RESTJSONErrorCodes as Code } from "discord-api-types/v10";
 import { type Failure, PlatformError, type Surroundings } from "../../src/protocol/index.ts";
 import { identifiedSchema } from "./payloads.ts";

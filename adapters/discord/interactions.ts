@@ -1,4 +1,4 @@
-import type { RequestData } from "@discordjs/rest";
+import type { RequestData } from "discord.js";
 import {
   RESTJSONErrorCodes as Code,
   MessageFlags,

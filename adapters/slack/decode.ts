@@ -66,11 +66,11 @@ async function decodeEvent(
   directory: Directory,
 ): Promise<Inbound | undefined> {
   const { message = event, previous_message: previous, channel, channel_type } = event;
-  if (isOwn(message, self) || (previous && isOwn(previous, self))) return undefined;
   const address = addressOf(self, channel, message.thread_ts ?? previous?.thread_ts, channel_type);
   // A deleted message that has replies stays behind as a tombstone.
   const deleted = message.subtype === "tombstone" ? message.ts : event.deleted_ts;
   if (deleted) return { type: "delete", address, id: deleted };
+  if (isOwn(message, self) || (previous && isOwn(previous, self))) return undefined;
   if (event.subtype === "message_changed") {
     // Link previews and reply counts also change a message, but not its text.
     if (previous ? previous.text === message.text : !message.edited) return undefined;

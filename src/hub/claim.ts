@@ -10,7 +10,7 @@ import { activeAgent } from "./routes.ts";
 import { take } from "./take.ts";
 
 /** The most events that a prompt is read from, however far the summary has fallen behind. */
-const WINDOW_EVENTS = 400;
+export const WINDOW_EVENTS = 400;
 
 export interface Claim extends Pick<StoredRun, "crashes" | "stopped"> {
   run: Run;

@@ -44,6 +44,7 @@ export interface Hub extends Services {
 /** A run that this node holds. */
 export interface Run {
   readonly id: string;
+  /** The node. Empty in a replay, for which `brief` and `when` store and send nothing. */
   readonly owner: string;
   readonly request: Request;
   /** As it was when the run was claimed. */

@@ -29,6 +29,7 @@ import { parseCommand, runCommand } from "./commands.ts";
 import type { Hub } from "./hub.ts";
 import { claimAdmin, greetStranger } from "./pairing.ts";
 import { enqueue } from "./queue.ts";
+import { retract } from "./retract.ts";
 import { revise } from "./revise.ts";
 import { activeAgent, routeFor } from "./routes.ts";
 
@@ -84,6 +85,7 @@ async function takeIn(tx: Tx, hub: Hub, { platform, account }: Batch, item: Inbo
       return revise(tx, item.address, item.id, text);
     }
     case "delete":
+      await retract(tx, item.address, item.id);
       return revise(tx, item.address, item.id, undefined);
     case "message":
     case "command":

@@ -12,8 +12,8 @@ export async function retract(tx: Tx, address: Address, id: string): Promise<voi
   const channel = await findChannel(tx, address);
   const conversation = channel && (await conversationAt(tx, channel.id, address));
   const posted = conversation && (await runThatPosted(tx, conversation, id));
-  const run = posted && (await getRun(tx, posted));
-  if (!run || !run.lastSeq) return;
+  const run = posted ? await getRun(tx, posted) : undefined;
+  if (!run?.lastSeq) return;
 
   const count = run.lastSeq - run.firstSeq + 1;
   for (const event of await eventsAfter(tx, run.conversation, run.firstSeq - 1, count)) {

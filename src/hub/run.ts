@@ -1,22 +1,19 @@
 import { hash } from "node:crypto";
-import type { Outcome, RunContext, Setting } from "../agent/context.ts";
-import { instructionsFor } from "../agent/instructions.ts";
+import type { Outcome, RunContext } from "../agent/context.ts";
 import { runAgent } from "../agent/loop.ts";
 import { HubError, identityOf, reasonOf } from "../protocol/index.ts";
 import { type Blob, getBlob, putBlob } from "../store/blobs.ts";
-import { getConversation } from "../store/conversations.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { Superseded } from "../store/events.ts";
-import { roleFor } from "./access.ts";
-import { charge, checkBudget, payerOf } from "./budgets.ts";
+import { charge, payerOf } from "./budgets.ts";
 import type { Claim } from "./claim.ts";
 import { commit, persist } from "./commit.ts";
 import { finish } from "./finish.ts";
-import { describePosition, positionIn } from "./flows.ts";
-import { beginCall, mayUse, toolsOf } from "./gate.ts";
-import type { Brief, Hub, Run } from "./hub.ts";
+import { positionIn } from "./flows.ts";
+import { beginCall, toolsOf } from "./gate.ts";
+import type { Hub } from "./hub.ts";
 import { endCall } from "./results.ts";
-import { agentNamed } from "./routes.ts";
+import { settingFor } from "./setting.ts";
 import { join } from "./take.ts";
 import { openVoice, type Voice } from "./voice.ts";
 
@@ -138,40 +135,4 @@ function contextFor(hub: Hub, claimed: Claim, voice: Voice, signal: AbortSignal)
     end: (call, outcome) => endCall({ hub, run, voice, signal }, call, outcome),
   };
   return { context, keepTexts };
-}
-
-async function settingFor(hub: Hub, run: Run, signal: AbortSignal): Promise<Setting> {
-  const { config, db } = hub;
-  const role = await roleFor(db, config, run.request);
-  if (!role) throw new HubError("forbidden", "You no longer have access.");
-  run.role = role;
-  if (!run.log.some((it) => it.run === run.id && it.type === "agent.message.created")) {
-    throw new HubError("stopped", "Stopped, as the message was deleted.");
-  }
-  await checkBudget(hub, payerOf(run));
-
-  const { instructions, model, flow } = agentNamed(config, run.agent);
-  const briefs: Brief[] = [];
-  for (const feature of hub.features) {
-    const brief = feature.brief && (await feature.brief(run, signal));
-    if (brief) briefs.push(brief);
-  }
-  const stored = flow && (await getConversation(db, run.conversation.id));
-  const position = stored && positionIn(config, run.agent, stored);
-  if (position) briefs.push({ aside: `[${describePosition(position)}]` });
-  const all = (key: keyof Brief) => briefs.flatMap((it) => it[key] || []).join("\n\n") || undefined;
-
-  return {
-    agent: run.agent,
-    model,
-    at: hub.clock.now(),
-    timezone: config.timezone,
-    tokens: config.models[model ?? "default"]?.promptTokens ?? config.limits.promptTokens,
-    instructions: hub.redactor.redact(instructionsFor(instructions, all("instructions"))),
-    tools: toolsOf(hub, run)
-      .filter((tool) => mayUse(tool, role, run.request))
-      .map(({ name, description, parameters }) => ({ name, description, parameters })),
-    background: all("background"),
-    aside: all("aside"),
-  };
 }

@@ -4,10 +4,10 @@ import { type CallState, callsOf } from "../agent/progress.ts";
 import type { Config } from "../config/schema.ts";
 import { authorSchema, type Event, errorSchema } from "../protocol/index.ts";
 import { type Approval, pendingApprovals } from "../store/approvals.ts";
-import type { Conversation } from "../store/conversations.ts";
+import { type Conversation, getConversation } from "../store/conversations.ts";
 import type { Queries } from "../store/db.ts";
 import { eventsAfter } from "../store/events.ts";
-import { countWaiting } from "../store/inbox.ts";
+import { activityIn } from "../store/inbox.ts";
 import { positionIn } from "./flows.ts";
 import { activeAgent } from "./routes.ts";
 
@@ -55,9 +55,12 @@ export const stateSchema = z.object({
 export async function stateOf(
   db: Queries,
   config: Config,
-  conversation: Conversation,
+  known: Conversation,
 ): Promise<z.infer<typeof stateSchema>> {
-  const { id, version, summary, run } = conversation;
+  // Read first, so that a state that says "idle" holds all that the last run did.
+  const { run, waiting } = await activityIn(db, known.id);
+  const conversation = (await getConversation(db, known.id)) ?? known;
+  const { id, version, summary } = conversation;
   const agent = activeAgent(config, conversation);
   const recent = await eventsAfter(db, id, version - TASK_EVENTS, TASK_EVENTS);
   const reset = recent.findLastIndex(
@@ -74,7 +77,7 @@ export async function stateOf(
     version,
     summary,
     run,
-    waiting: await countWaiting(db, id),
+    waiting,
     task: { flow, steps: taskSteps(recent.slice(reset + 1)) },
     approvals: (await pendingApprovals(db, id)).map(showApproval),
   };

@@ -86,6 +86,17 @@ export async function countWaiting(db: Queries, conversation: string): Promise<n
   return (await db.get<{ count: number }>(sql, conversation))?.count ?? 0;
 }
 
+/** In one statement, so that a message that a run is just taking shows in one or the other. */
+export async function activityIn(db: Queries, conversation: string) {
+  const row = await db.get<{ run: string | null; waiting: number }>(
+    `SELECT run,
+       (SELECT count(*) FROM inbox WHERE conversation = c.id AND state = 'waiting') AS waiting
+     FROM conversations c WHERE id = ?`,
+    conversation,
+  );
+  return row ?? { run: null, waiting: 0 };
+}
+
 /** Holds back what waits until then, so that the rest of an album can arrive. */
 export async function postpone(tx: Tx, conversation: string, dueAt: number): Promise<void> {
   await tx.run(
