@@ -18,6 +18,8 @@ export interface ClientOptions {
 }
 
 export interface RequestOptions {
+  /** The values of the names that the path has in braces. */
+  params?: Record<string, string>;
   query?: Record<string, string | number | boolean | undefined>;
   body?: unknown;
   /** A message that is sent again with the same key counts once. */
@@ -43,8 +45,6 @@ export class ApiError extends Error implements ErrorShape {
   }
 }
 
-type Open = ReturnType<typeof transport>["open"];
-
 export function transport({ url, token, fetch = globalThis.fetch }: ClientOptions) {
   const base = url.replace(/\/+$/, "");
   const hub = base ? `The hub at ${base}` : "The hub";
@@ -58,9 +58,10 @@ export function transport({ url, token, fetch = globalThis.fetch }: ClientOption
   async function exchange<T>(
     method: Method,
     path: string,
-    { query = {}, body, signal, timeoutMs = TIMEOUT_MS, ...more }: RequestOptions,
+    { params = {}, query = {}, body, signal, timeoutMs = TIMEOUT_MS, ...more }: RequestOptions,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
+    const filled = path.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(params[name] ?? ""));
     const search = new URLSearchParams();
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) search.set(name, String(value));
@@ -72,7 +73,7 @@ export function transport({ url, token, fetch = globalThis.fetch }: ClientOption
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), timeoutMs);
     try {
-      const response = await fetch(`${base}${path}${search.size > 0 ? `?${search}` : ""}`, {
+      const response = await fetch(`${base}${filled}${search.size > 0 ? `?${search}` : ""}`, {
         method,
         headers,
         body: JSON.stringify(body),
@@ -125,8 +126,7 @@ export interface EventOptions {
 }
 
 export async function* followEvents(
-  open: Open,
-  path: string,
+  open: (options: RequestOptions) => Promise<Response>,
   { after = 0, signal, patienceMs = 60_000, onConnection }: EventOptions = {},
 ): AsyncGenerator<Event | Delta> {
   let waited = 0;
@@ -137,7 +137,7 @@ export async function* followEvents(
     let connected = false;
     try {
       const options = { lastEventId: after, signal: connection.signal };
-      const { body, headers, status } = await open("GET", path, options);
+      const { body, headers, status } = await open(options);
       if (!body || !headers.get("content-type")?.startsWith("text/event-stream")) {
         throw new ApiError(
           { code: "bad_answer", message: "The answer is no event stream." },

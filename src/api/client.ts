@@ -1,40 +1,42 @@
 import type { z } from "zod";
 import type { Health } from "../hub/connections.ts";
-import type { approvalSchema, stateSchema } from "../hub/state.ts";
-import type { Delta, Event, Message } from "../protocol/index.ts";
+import type { Delta, Event } from "../protocol/index.ts";
 import {
   type ClientOptions,
   type EventOptions,
   followEvents,
+  type Method,
   type RequestOptions,
   transport,
 } from "./client-wire.ts";
-import type { runSchema } from "./conversations.ts";
-import type { newMessageSchema } from "./messages.ts";
+import type { routes } from "./routes.ts";
 
 export { ApiError } from "./client-wire.ts";
 export type { ClientOptions, EventOptions, RequestOptions };
 
-/** Names a conversation. `agent` is the one that it began with, also after a handoff. */
-export interface ConversationRef {
-  agent: string;
-  id: string;
-}
+type Known<Match> = Extract<(typeof routes)[number], Match>;
+type Schema<M, P, Part extends "body" | "answer"> = Exclude<
+  Known<{ method: M; path: P }>[Part],
+  string | undefined
+>;
 
-export type NewMessage = z.input<typeof newMessageSchema>;
-export type ConversationState = z.infer<typeof stateSchema>;
-export type Approval = z.infer<typeof approvalSchema>;
-export type RunDetail = z.infer<typeof runSchema>;
+/** The paths that take a method, as the API's description writes them: `/v1/runs/{id}`. */
+export type PathOf<M extends Method> = Known<{ method: M }>["path"];
+export type BodyOf<M extends Method, P> = z.input<Schema<M, P, "body">>;
+export type AnswerOf<M extends Method, P> = z.output<Schema<M, P, "answer">>;
+
+const CONVERSATION = "/v1/agents/{agent}/conversations/{id}";
+
+/** Names a conversation. `agent` is the one that it began with, also after a handoff. */
+export type ConversationRef = { agent: string; id: string };
+export type NewMessage = BodyOf<"POST", `${typeof CONVERSATION}/messages`>;
+export type ConversationState = AnswerOf<"GET", `${typeof CONVERSATION}/state`>;
+export type Approval = AnswerOf<"POST", "/v1/approvals/{id}">;
+export type RunDetail = AnswerOf<"GET", "/v1/runs/{id}">;
 export type Client = ReturnType<typeof createClient>;
 
-type Agents = { agents: { name: string; description?: string }[] };
-type History = { messages: (Message & { seq: number; at: number; run?: string })[]; next?: number };
 type Vitals = { status: "ok" | "unhealthy"; store?: boolean; adapters?: Health[] };
 type Waiting = Pick<RequestOptions, "signal" | "timeoutMs">;
-
-const part = encodeURIComponent;
-const conversations = (agent: string) => `/v1/agents/${part(agent)}/conversations`;
-const pathOf = ({ agent, id }: ConversationRef) => `${conversations(agent)}/${part(id)}`;
 
 /**
  * A client of a hub's HTTP API, for Node and for browsers. Every failure is an `ApiError`.
@@ -51,12 +53,23 @@ const pathOf = ({ agent, id }: ConversationRef) => `${conversations(agent)}/${pa
 export function createClient(options: ClientOptions) {
   const { url, open, json } = transport(options);
 
+  /** Calls a route: `request("DELETE", "/v1/tokens/{id}", { params: { id } })`. */
+  function request<M extends Method, P extends PathOf<M>>(
+    method: M,
+    path: P,
+    options?: RequestOptions & { body?: BodyOf<M, P> },
+  ): Promise<AnswerOf<M, P>>;
+  /** Calls a path that is already filled in. The caller names the answer's type. */
+  function request<Answer>(method: Method, path: string, options?: RequestOptions): Promise<Answer>;
+  function request(method: Method, path: string, options?: RequestOptions) {
+    return json(method, path, options);
+  }
+
   return {
     /** The address that it was made with, without a slash at the end. */
     url,
 
-    /** Calls any route and gives its JSON answer. */
-    request: json,
+    request,
 
     /** Calls a route that does not answer with JSON, such as a file's. */
     open,
@@ -65,56 +78,54 @@ export function createClient(options: ClientOptions) {
     health: (waiting?: Waiting) => json<Vitals>("GET", "/healthz", { ...waiting, alsoAccept: 503 }),
 
     /** The agents that the token may talk to. The first is the default. */
-    agents: async (waiting?: Waiting) => (await json<Agents>("GET", "/v1/agents", waiting)).agents,
+    agents: async (waiting?: Waiting) => (await request("GET", "/v1/agents", waiting)).agents,
 
     /** Starts a conversation. `user` keeps apart the memory of a program's users. */
     async start(
       agent: string,
       { user, ...waiting }: Waiting & { user?: string } = {},
     ): Promise<ConversationRef> {
-      const { id } = await json<{ id: string }>("POST", conversations(agent), {
-        ...waiting,
-        body: { user },
-      });
-      return { agent, id };
+      const options = { ...waiting, params: { agent }, body: { user } };
+      return { agent, ...(await request("POST", "/v1/agents/{agent}/conversations", options)) };
     },
 
     /** Sends a message. A command such as `/status` starts no run, and is answered in `reply`. */
     send: (
-      conversation: ConversationRef,
+      params: ConversationRef,
       message: string | NewMessage,
       options?: Waiting & Pick<RequestOptions, "idempotencyKey">,
     ) =>
-      json<{ id: string; reply?: string }>("POST", `${pathOf(conversation)}/messages`, {
+      request("POST", `${CONVERSATION}/messages`, {
         ...options,
+        params,
         body: typeof message === "string" ? { content: message } : message,
       }),
 
     /** The latest messages, oldest first. Pass `next` as `before` for the earlier ones. */
-    history: (conversation: ConversationRef, query?: { before?: number; limit?: number }) =>
-      json<History>("GET", `${pathOf(conversation)}/history`, { query }),
+    history: (params: ConversationRef, query?: { before?: number; limit?: number }) =>
+      request("GET", `${CONVERSATION}/history`, { params, query }),
 
     /** The log, then new events and deltas as they come, without a gap across reconnections. */
-    events: (
-      conversation: ConversationRef,
-      options?: EventOptions,
-    ): AsyncGenerator<Event | Delta> =>
-      followEvents(open, `${pathOf(conversation)}/events`, options),
+    events: (params: ConversationRef, options?: EventOptions): AsyncGenerator<Event | Delta> =>
+      followEvents((more) => open("GET", `${CONVERSATION}/events`, { ...more, params }), options),
 
-    state: (conversation: ConversationRef, waiting?: Waiting) =>
-      json<ConversationState>("GET", `${pathOf(conversation)}/state`, waiting),
+    state: (params: ConversationRef, waiting?: Waiting) =>
+      request("GET", `${CONVERSATION}/state`, { ...waiting, params }),
 
     /** Ends the running turn, and says whether there was one. */
-    stop: (conversation: ConversationRef, waiting?: Waiting) =>
-      json<{ stopped: boolean }>("POST", `${pathOf(conversation)}/stop`, waiting),
+    stop: (params: ConversationRef, waiting?: Waiting) =>
+      request("POST", `${CONVERSATION}/stop`, { ...waiting, params }),
 
     /** The bytes of an image, a file or a long tool result. */
-    file: async (conversation: ConversationRef, blob: string, waiting?: Waiting) =>
-      (await open("GET", `${pathOf(conversation)}/files/${part(blob)}`, waiting)).arrayBuffer(),
+    async file(conversation: ConversationRef, blob: string, waiting?: Waiting) {
+      const options = { ...waiting, params: { ...conversation, blob } };
+      return (await open("GET", `${CONVERSATION}/files/{blob}`, options)).arrayBuffer();
+    },
 
-    decide: (approval: string, decision: "approve" | "deny", reason?: string) =>
-      json<Approval>("POST", `/v1/approvals/${part(approval)}`, { body: { decision, reason } }),
+    decide: (id: string, decision: "approve" | "deny", reason?: string) =>
+      request("POST", "/v1/approvals/{id}", { params: { id }, body: { decision, reason } }),
 
-    run: (id: string, waiting?: Waiting) => json<RunDetail>("GET", `/v1/runs/${part(id)}`, waiting),
+    run: (id: string, waiting?: Waiting) =>
+      request("GET", "/v1/runs/{id}", { ...waiting, params: { id } }),
   };
 }

@@ -1,9 +1,7 @@
 import { type Command, Option } from "commander";
-import type { ListedChannel } from "../../api/browse/shapes.ts";
-import { roleSchema } from "../../protocol/index.ts";
-import type { Token } from "../../store/tokens.ts";
+import { type Role, roleSchema } from "../../protocol/index.ts";
 import { oneLine, toJson } from "../terminal.ts";
-import { hubCommand, JSON_FLAG, path } from "./command.ts";
+import { hubCommand, JSON_FLAG } from "./command.ts";
 import { listCommand, when } from "./listing.ts";
 
 const roleOption = () =>
@@ -12,10 +10,10 @@ const roleOption = () =>
 export function addPairings(program: Command): void {
   const group = program.command("pairings").description("let strangers in, or block them");
 
-  listCommand<{ code: string; identity: string; name: string | null; expiresAt: number }>(group, {
+  listCommand(group, {
     what: "list the strangers who have asked to be let in",
     route: "/v1/pairings",
-    key: "pairings",
+    rows: (answer) => answer.pairings,
     columns: {
       code: (it) => it.code,
       identity: (it) => it.identity,
@@ -25,14 +23,18 @@ export function addPairings(program: Command): void {
   });
 
   const decide = (usage: string, what: string) =>
-    hubCommand<{ role?: string }>(group, usage, what, async (hub, { role = "blocked" }, code) => {
-      const { identity } = await hub.request<{ identity: string }>(
-        "POST",
-        path`/v1/pairings/${code}`,
-        { body: { role } },
-      );
-      console.log(`${oneLine(identity)} is now: ${role}.`);
-    });
+    hubCommand<{ role?: Role | "blocked" }>(
+      group,
+      usage,
+      what,
+      async (hub, { role = "blocked" }, code) => {
+        const { identity } = await hub.request("POST", "/v1/pairings/{code}", {
+          params: { code },
+          body: { role },
+        });
+        console.log(`${oneLine(identity)} is now: ${role}.`);
+      },
+    );
   decide("approve <code>", "let the holder of a code in").addOption(roleOption());
   decide("block <code>", "block the holder of a code");
 }
@@ -40,10 +42,10 @@ export function addPairings(program: Command): void {
 export function addChannels(program: Command): void {
   const group = program.command("channels").description("open channels to everyone in them");
 
-  listCommand<ListedChannel>(group, {
+  listCommand(group, {
     what: "list the channels that the bot has met",
     route: "/v1/channels",
-    key: "channels",
+    rows: (answer) => answer.channels,
     columns: {
       id: (it) => it.id,
       on: (it) => `${it.platform}:${it.platformId}`,
@@ -55,7 +57,10 @@ export function addChannels(program: Command): void {
 
   const admit = (usage: string, what: string, admitted: boolean) =>
     hubCommand(group, usage, what, async (hub, _, id) => {
-      await hub.request("PUT", path`/v1/channels/${id}/admitted`, { body: { admitted } });
+      await hub.request("PUT", "/v1/channels/{id}/admitted", {
+        params: { id },
+        body: { admitted },
+      });
       console.log(admitted ? "Everyone in it may speak." : "It is closed to strangers.");
     });
   admit("open <id>", "let everyone in a channel speak", true);
@@ -65,10 +70,10 @@ export function addChannels(program: Command): void {
 export function addTokens(program: Command): void {
   const group = program.command("tokens").description("make and revoke API tokens");
 
-  listCommand<Token>(group, {
+  listCommand(group, {
     what: "list the API tokens",
     route: "/v1/tokens",
-    key: "tokens",
+    rows: (answer) => answer.tokens,
     columns: {
       id: (it) => it.id,
       name: (it) => it.name,
@@ -77,13 +82,13 @@ export function addTokens(program: Command): void {
     },
   });
 
-  hubCommand<{ role: string; agents?: string[]; json?: boolean }>(
+  hubCommand<{ role: Role; agents?: string[]; json?: boolean }>(
     group,
     "create <name>",
     "make a token, and print its secret",
     async (hub, { role, agents, json }, name) => {
       const body = { name, role, agents };
-      const made = await hub.request<Token & { secret: string }>("POST", "/v1/tokens", { body });
+      const made = await hub.request("POST", "/v1/tokens", { body });
       console.log(json ? toJson(made) : made.secret);
       if (!json) console.error(`That is the secret of ${made.id}. It is not shown again.`);
     },
@@ -95,12 +100,12 @@ export function addTokens(program: Command): void {
     .option(...JSON_FLAG);
 
   hubCommand(group, "revoke <id>", "revoke a token", async (hub, _, id) => {
-    await hub.request("DELETE", path`/v1/tokens/${id}`);
+    await hub.request("DELETE", "/v1/tokens/{id}", { params: { id } });
     console.log("Revoked.");
   });
 
   hubCommand(program, "console", "print a link that signs in to the console once", async (hub) => {
-    const link = await hub.request<{ path: string }>("POST", "/v1/sign-in-links");
+    const link = await hub.request("POST", "/v1/sign-in-links");
     console.log(oneLine(hub.url + link.path, 1000));
   });
 }

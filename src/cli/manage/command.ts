@@ -1,7 +1,9 @@
+import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { Client } from "../../api/client.ts";
 import { HubError } from "../../protocol/index.ts";
 import { type HubFlags, withHub } from "../connect.ts";
+import { spellOut } from "../terminal.ts";
 
 export const JSON_FLAG = ["--json", "print JSON"] as const;
 
@@ -23,11 +25,6 @@ export function hubCommand<Flags>(parent: Command, usage: string, what: string, 
   });
 }
 
-/** A path with its values escaped: path`/v1/runs/${id}`. */
-export function path(parts: TemplateStringsArray, ...values: string[]): string {
-  return String.raw(parts, ...values.map(encodeURIComponent));
-}
-
 /** Goes on only if the person says so, at a prompt or with --yes. */
 export async function makeSure(message: string, { yes }: { yes?: boolean }): Promise<void> {
   if (yes) return;
@@ -35,4 +32,15 @@ export async function makeSure(message: string, { yes }: { yes?: boolean }): Pro
   const { confirm } = await import("@clack/prompts");
   if ((await confirm({ message, initialValue: false })) !== true)
     throw new HubError("interrupted", "Nothing was changed.");
+}
+
+/** Prints JSON of any size as it arrives. */
+export async function printStream({ body }: Response): Promise<void> {
+  async function* text() {
+    for await (const piece of body?.pipeThrough(new TextDecoderStream()) ?? [])
+      yield spellOut(piece);
+  }
+  await pipeline(text, process.stdout, { end: false }).catch(() => {
+    throw new HubError("unreachable", "The export broke off, and is not whole. Run it again.");
+  });
 }

@@ -1,18 +1,17 @@
 import type { Command } from "commander";
-import type { Ignored, ListedConversation, ListedRun } from "../../api/browse/shapes.ts";
 import { type Event, identityOf, textOf, type Usage } from "../../protocol/index.ts";
 import { lineFor } from "../chat/transcript.ts";
 import { oneLine, paint, tame, toJson } from "../terminal.ts";
-import { hubCommand, JSON_FLAG, path } from "./command.ts";
+import { hubCommand, JSON_FLAG } from "./command.ts";
 import { count, listCommand, when } from "./listing.ts";
 
 export function addConversations(program: Command): void {
   const group = program.command("conversations").description("list and show conversations");
 
-  listCommand<ListedConversation>(group, {
+  listCommand(group, {
     what: "list conversations, the latest activity first",
     route: "/v1/conversations",
-    key: "conversations",
+    rows: (answer) => answer.conversations,
     columns: {
       id: (it) => it.id,
       updated: (it) => when(it.updatedAt),
@@ -31,10 +30,7 @@ export function addConversations(program: Command): void {
     "show <id>",
     "show a conversation's latest messages",
     async (hub, { json, limit }, id) => {
-      const conversation = await hub.request<ListedConversation>(
-        "GET",
-        path`/v1/conversations/${id}`,
-      );
+      const conversation = await hub.request("GET", "/v1/conversations/{id}", { params: { id } });
       const { messages, next } = await hub.history(
         { agent: conversation.firstAgent, id },
         { limit },
@@ -49,11 +45,11 @@ export function addConversations(program: Command): void {
     .option("-n, --limit <messages>", "the most messages to show, up to 1000", count, 50)
     .option(...JSON_FLAG);
 
-  listCommand<Ignored>(group, {
+  listCommand(group, {
     name: "ignored",
     what: "list the messages that got no answer, and why",
     route: "/v1/ignored",
-    key: "ignored",
+    rows: (answer) => answer.ignored,
     columns: {
       at: (it) => when(it.at),
       from: (it) => it.identity,
@@ -67,10 +63,10 @@ export function addConversations(program: Command): void {
 export function addRuns(program: Command): void {
   const group = program.command("runs").description("list and show runs");
 
-  listCommand<ListedRun>(group, {
+  listCommand(group, {
     what: "list runs, the latest first",
     route: "/v1/runs",
-    key: "runs",
+    rows: (answer) => answer.runs,
     columns: {
       id: (it) => it.id,
       started: (it) => when(it.startedAt),

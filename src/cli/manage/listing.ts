@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import stringWidth from "string-width";
-import type { Client, RequestOptions } from "../../api/client.ts";
+import type { AnswerOf, Client, PathOf, RequestOptions } from "../../api/client.ts";
 import { oneLine, paint, toJson } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 
@@ -9,22 +9,24 @@ const ROWS = 50;
 const PAGE = 200;
 const CELL = 60;
 
-type Cell = string | number | null | undefined;
+type Columns<Row> = Record<string, (row: Row) => string | number | null | undefined>;
 
-export interface Listing<Row> {
+export interface Listing<Path extends PathOf<"GET">, Row> {
   /** The command's name. By default `list`. */
   name?: string;
   what: string;
-  route: string;
-  /** The key of the rows in the route's answer. */
-  key: string;
-  columns: Record<string, (row: Row) => Cell>;
+  route: Path;
+  rows(answer: AnswerOf<"GET", Path>): Row[];
+  columns: Columns<Row>;
 }
 
 type Flags = RequestOptions["query"] & { json?: boolean; limit: number };
 
 /** Adds a command that lists a route's rows. Any option added to it goes into the query. */
-export function listCommand<Row>(parent: Command, listing: Listing<Row>): Command {
+export function listCommand<Path extends PathOf<"GET">, Row>(
+  parent: Command,
+  listing: Listing<Path, Row>,
+): Command {
   return hubCommand<Flags>(parent, listing.name ?? "list", listing.what, async (hub, flags) => {
     const { url: _url, token: _token, json, limit, search: q, ...query } = flags;
     const { rows, more } = await fetchRows(hub, listing, { ...query, q }, limit);
@@ -36,19 +38,19 @@ export function listCommand<Row>(parent: Command, listing: Listing<Row>): Comman
     .option(...JSON_FLAG);
 }
 
-async function fetchRows<Row>(
+async function fetchRows<Path extends PathOf<"GET">, Row>(
   hub: Client,
-  { route, key }: Listing<Row>,
+  listing: Listing<Path, Row>,
   filter: RequestOptions["query"],
   most: number,
 ) {
-  type Page = Record<string, Row[]> & { next?: string | number };
+  type Page = AnswerOf<"GET", Path> & { next?: string | number };
   const rows: Row[] = [];
-  let before: Page["next"];
+  let before: string | number | undefined;
   do {
     const query = { ...filter, before, limit: Math.min(PAGE, most + 1 - rows.length) };
-    const page: Page = await hub.request("GET", route, { query });
-    rows.push(...(page[key] ?? []));
+    const page = await hub.request<Page>("GET", listing.route, { query });
+    rows.push(...listing.rows(page));
     before = page.next;
   } while (before !== undefined && rows.length <= most);
   return { rows: rows.slice(0, most), more: rows.length > most };
@@ -59,7 +61,7 @@ export function count(text: string): number {
   return Number(text);
 }
 
-function table<Row>(rows: Row[], columns: Listing<Row>["columns"]): string {
+function table<Row>(rows: Row[], columns: Columns<Row>): string {
   const cells = Object.entries(columns).map(([heading, cell], index) => {
     // The first column names the row, and is never cut.
     const texts = rows.map((row) => oneLine(String(cell(row) ?? "-"), index ? CELL : 1000));

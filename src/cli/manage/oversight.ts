@@ -1,22 +1,19 @@
-import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
-import type { z } from "zod";
-import type { Approval, Client, RequestOptions } from "../../api/client.ts";
-import type { auditEntrySchema } from "../../api/oversight.ts";
+import type { Client, RequestOptions } from "../../api/client.ts";
 import { HubError } from "../../protocol/index.ts";
 import { cardFor } from "../chat/transcript.ts";
 import type { HubFlags } from "../connect.ts";
-import { oneLine, spellOut, toJson } from "../terminal.ts";
-import { hubCommand } from "./command.ts";
+import { oneLine, toJson } from "../terminal.ts";
+import { hubCommand, printStream } from "./command.ts";
 import { listCommand, when } from "./listing.ts";
 
 export function addApprovals(program: Command): void {
   const group = program.command("approvals").description("list and decide waiting calls");
 
-  listCommand<Approval>(group, {
+  listCommand(group, {
     what: "list the calls that wait for a decision",
     route: "/v1/approvals",
-    key: "approvals",
+    rows: (answer) => answer.approvals,
     columns: {
       id: (it) => it.id,
       expires: (it) => when(it.expiresAt),
@@ -31,7 +28,7 @@ export function addApprovals(program: Command): void {
     "show <id>",
     "show a waiting call with all of its input",
     async (hub, _, id) => {
-      const { approvals } = await hub.request<{ approvals: Approval[] }>("GET", "/v1/approvals");
+      const { approvals } = await hub.request("GET", "/v1/approvals");
       const approval = approvals.find((it) => it.id === id);
       if (!approval) throw new HubError("not_found", "No such call is waiting.");
       const { requester, conversation } = approval;
@@ -55,10 +52,10 @@ export function addApprovals(program: Command): void {
 export function addAudit(program: Command): void {
   const group = program.command("audit").description("list and export the audit trail");
 
-  const list = listCommand<z.infer<typeof auditEntrySchema>>(group, {
+  const list = listCommand(group, {
     what: "list the audit trail, the newest first",
     route: "/v1/audit",
-    key: "entries",
+    rows: (answer) => answer.entries,
     columns: {
       at: (it) => when(it.at),
       action: (it) => it.action,
@@ -78,11 +75,11 @@ export function addAudit(program: Command): void {
       .option("--until <time>", "up to this ISO date or time");
   }
 
-  listCommand<{ key: string; calls: number; tokens: number; cost: number }>(program, {
+  listCommand(program, {
     name: "usage",
     what: "show model calls, tokens and cost, by default today's",
     route: "/v1/usage",
-    key: "usage",
+    rows: (answer) => answer.usage,
     columns: {
       of: (it) => it.key,
       calls: (it) => it.calls,
@@ -97,15 +94,5 @@ export function addAudit(program: Command): void {
 
 async function exportAudit(hub: Client, flags: RequestOptions["query"] & HubFlags) {
   const { url: _url, token: _token, ...query } = flags;
-  const { body } = await hub.open("GET", "/v1/audit.jsonl", { query });
-  if (!body) return;
-  await pipeline(body.pipeThrough(new TextDecoderStream()), spelledOut, process.stdout, {
-    end: false,
-  }).catch(() => {
-    throw new HubError("unreachable", "The export broke off, and is not whole. Run it again.");
-  });
-}
-
-async function* spelledOut(pieces: AsyncIterable<string>) {
-  for await (const piece of pieces) yield spellOut(piece);
+  await printStream(await hub.open("GET", "/v1/audit.jsonl", { query }));
 }

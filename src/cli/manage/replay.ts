@@ -1,9 +1,8 @@
 import type { Command } from "commander";
-import type { ConversationRef } from "../../api/client.ts";
 import type { Comparison } from "../../api/replay.ts";
 import { EXIT } from "../exit.ts";
 import { meanwhile, oneLine, paint, tame, toJson } from "../terminal.ts";
-import { hubCommand, JSON_FLAG, path } from "./command.ts";
+import { hubCommand, JSON_FLAG } from "./command.ts";
 import { spent } from "./conversations.ts";
 
 /** The hub ends a replay at its own limit for a run, which is usually sooner. */
@@ -27,7 +26,7 @@ export function addReplay(program: Command): void {
       const options = { body: { model, agent }, timeoutMs: REPLAY_MS };
       const comparison = await meanwhile(
         "Replaying",
-        hub.request<Comparison>("POST", path`/v1/runs/${run}/replay`, options),
+        hub.request("POST", "/v1/runs/{id}/replay", { params: { id: run }, ...options }),
       );
       console.log(json ? toJson(comparison) : report(comparison));
       return comparison.replay.error || (check && !comparison.same) ? EXIT.failed : EXIT.ok;
@@ -43,7 +42,7 @@ export function addReplay(program: Command): void {
     "fork <run>",
     "open a new conversation that goes on from the end of a run",
     async (hub, { json }, run) => {
-      const fork = await hub.request<ConversationRef>("POST", path`/v1/runs/${run}/fork`);
+      const fork = await hub.request("POST", "/v1/runs/{id}/fork", { params: { id: run } });
       console.log(json ? toJson(fork) : fork.id);
       if (!json) console.error(`To go on: partyline chat --conversation ${fork.id}`);
     },

@@ -20,3 +20,23 @@ export async function backup(place: string | undefined): Promise<void> {
   await backUp(dataDir, target, progress("Backing up"));
   console.log(target);
 }
+
+/** Moves a hub from SQLite to PostgreSQL. The SQLite file stays. */
+export async function copy(): Promise<void> {
+  const { dataDir, databaseUrl } = await localConfig();
+  if (!databaseUrl)
+    throw new HubError("invalid_request", "Set DATABASE_URL to the empty database to copy into.");
+  const { copyToPostgres } = await import("../store/copy.ts");
+  const reporters = new Map<string, ReturnType<typeof progress>>();
+  const tables = await copyToPostgres({
+    dataDir,
+    databaseUrl,
+    onProgress({ table, done, total }) {
+      const report = reporters.get(table) ?? progress(`Copying ${table}`);
+      reporters.set(table, report);
+      report(done, total);
+    },
+  });
+  const rows = tables.reduce((sum, table) => sum + table.rows, 0);
+  console.log(`Copied and checked ${rows} rows. Keep DATABASE_URL set, and start the hub.`);
+}
