@@ -16,6 +16,7 @@ import {
   requestScrub,
 } from "../store/erasure.ts";
 import { append, eventsAfter, rewrite } from "../store/events.ts";
+import { forkSpeakers } from "../store/forks.ts";
 import { conversationsWaiting, replaceItem, waitingIn } from "../store/inbox.ts";
 import { eraseLetters } from "../store/outbox.ts";
 import { dropPassages, reindex } from "../store/passages.ts";
@@ -30,7 +31,8 @@ const PAGE = 500;
  * files are clean once `scrub` has run after the commit.
  */
 export async function erase(tx: Tx, hub: Hub, identity: string, by: string): Promise<string[]> {
-  const identities = await lockPeople(tx, identity);
+  const own = await lockPeople(tx, identity);
+  const identities = [...own, ...(await forkSpeakers(tx, own))];
   const footprint = await footprintOf(tx, identities);
   // First, while features can still read what they need to find their own rows.
   for (const feature of hub.features) await feature.erasing?.(tx, identities);
@@ -57,8 +59,7 @@ export async function erase(tx: Tx, hub: Hub, identity: string, by: string): Pro
     detail: { identities },
   });
   await requestScrub(tx);
-  tx.notify({ type: "due" });
-  return identities;
+  return own;
 }
 
 /** A conversation's whole log, a page at a time. */

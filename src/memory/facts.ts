@@ -11,8 +11,8 @@ import { wordsIn, wordsSought } from "../store/words.ts";
 
 /** For one person's identity, channel or private thread. */
 const MOST_FACTS = 200;
-const BLOCK_CHARACTERS = 1200;
-const RELEVANT_CHARACTERS = 700;
+const BLOCK_CHARACTERS = 800;
+const RELEVANT_CHARACTERS = 500;
 const OWN_TOOLS = ["remember", "forget"];
 
 /** "Home city" and "home_city" are one key. */
@@ -122,14 +122,15 @@ export function openFacts(db: Queries) {
 
   /**
    * `known` changes only with the facts, so it can stand in the cached prefix. When it cannot hold
-   * them all, `relevant` gives those that bear on the question.
+   * them all, `relevant` gives the others that bear on the question.
    */
   async function blocks(run: Run, audience: Audience, question: () => string) {
     const all = await factsFor(db, audience);
     seenBy.set(run, all);
     const facts = current(all);
     const shown = fitting(facts, BLOCK_CHARACTERS);
-    const ranked = shown.length < facts.length ? byRelevance(facts, question()) : [];
+    const rest = facts.slice(shown.length);
+    const ranked = rest.length > 0 ? byRelevance(rest, question()) : [];
     return {
       known: block("Known facts", shown),
       relevant: block("Known facts that bear on this", fitting(ranked, RELEVANT_CHARACTERS)),
@@ -152,11 +153,12 @@ function byRelevance(facts: Fact[], question: string): Fact[] {
   const weights = sought.map((word) => 1 / words.filter((own) => own.has(word)).length);
   const scoreOf = (own: Set<string> | undefined) =>
     sought.reduce((sum, word, index) => sum + (own?.has(word) ? (weights[index] ?? 0) : 0), 0);
-  return facts
+  const ranked = facts
     .map((fact, index) => ({ fact, score: scoreOf(words[index]) }))
-    .filter(({ score }) => score > 0)
-    .sort((a, b) => b.score - a.score)
-    .map(({ fact }) => fact);
+    .sort((a, b) => b.score - a.score);
+  // Beside a close match, those that share only a common word are noise.
+  const least = (ranked[0]?.score ?? 0) / 2;
+  return ranked.filter(({ score }) => score > least).map(({ fact }) => fact);
 }
 
 /** Quoted, so that a value cannot pass for anything else. */

@@ -30,6 +30,8 @@ export function memory(services: Services): Feature {
     tick: upkeep(services, embeddings),
 
     async brief(run, signal) {
+      // A replay has no owner, and takes these texts from its snapshot.
+      if (!run.owner) return undefined;
       const agent = agentNamed(config, run.agent);
       const { summary } = run.conversation;
       const question = () => saidIn(run.log, run.id, "user").join("\n");

@@ -1,6 +1,7 @@
 import { among } from "./audience.ts";
 import type { Db, Queries, Tx } from "./db.ts";
 import { containing } from "./facts.ts";
+import type { Request } from "./runs.ts";
 
 const LIKE = "LIKE ? ESCAPE '!'";
 const RECALLED = `type = 'agent.tool.finished' AND body LIKE '%"tool":"recall"%'`;
@@ -107,11 +108,15 @@ export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
       `"requester":{"platform":"${platformOf(identity)}","id":${JSON.stringify(idOf(identity))}`,
     ),
   );
-  const withoutName =
-    tx.dialect === "sqlite"
-      ? "json_set(request, '$.requester.name', '')"
-      : `CAST(jsonb_set(CAST(request AS jsonb), '{requester,name}', '""') AS text)`;
-  await tx.run(`UPDATE runs SET request = ${withoutName} WHERE identity = ?`, identity);
+  const runs = await tx.all<{ id: string; request: string }>(
+    "SELECT id, request FROM runs WHERE identity = ?",
+    identity,
+  );
+  for (const run of runs) {
+    const request: Request = JSON.parse(run.request);
+    request.requester.name = "";
+    await tx.run("UPDATE runs SET request = ? WHERE id = ?", JSON.stringify(request), run.id);
+  }
 }
 
 /** Notes that deleted text may linger in the database's files, until `scrub` has run. */

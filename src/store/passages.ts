@@ -181,9 +181,7 @@ async function keep(tx: Tx, place: Place & { id: string }, passages: Passage[]):
         passage.agent,
         text,
       );
-      let terms = "";
-      for (const word of wordsIn(text)) terms += `${termOf(word)}${suffix} `;
-      entries.push([row?.id, terms]);
+      entries.push([row?.id, [...wordsIn(text)].map((word) => termOf(word) + suffix).join(" ")]);
     }
   }
   return entries;

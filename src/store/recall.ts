@@ -34,7 +34,7 @@ const SELECT = `SELECT p.id, p.conversation, p.seq, p.at, p.text, h.platform, h.
 
 const SYNTAX = {
   sqlite: { match: "passage_index MATCH ?", and: " AND ", or: " OR ", prefix: "*" },
-  postgres: { match: "terms @@ CAST(? AS tsquery)", and: " & ", or: " | ", prefix: ":*" },
+  postgres: { match: "lexemes @@ CAST(? AS tsquery)", and: " & ", or: " | ", prefix: ":*" },
 };
 
 /** Indexes a batch of what has been said, for an audience or for all. Gives false if none was left. */

@@ -8,8 +8,12 @@ const TEXT_INDEX = {
     );
     INSERT INTO passage_index (passage_index, rank) VALUES ('secure-delete', 1);`,
   postgres: `
-    CREATE TABLE passage_index (rowid BIGINT PRIMARY KEY, terms TSVECTOR NOT NULL);
-    CREATE INDEX passage_terms ON passage_index USING gin (terms);`,
+    CREATE TABLE passage_index (
+      rowid BIGINT PRIMARY KEY,
+      terms TEXT NOT NULL,
+      lexemes TSVECTOR GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED
+    );
+    CREATE INDEX passage_terms ON passage_index USING gin (lexemes);`,
 };
 
 // A scope says whose a row is: an identity, a channel's id, or channel/thread.
