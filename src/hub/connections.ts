@@ -132,6 +132,10 @@ export function connect(hub: Hub): Connections {
     },
     async stop() {
       stopping.abort();
+      // So that a load balancer turns away while the runs drain.
+      for (const platform of health.keys()) {
+        report(platform, { state: "down", problem: "The hub is shutting down." });
+      }
       await Promise.all(listening);
     },
   };

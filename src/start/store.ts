@@ -11,7 +11,10 @@ export async function openStore(config: Config, surroundings: Surroundings): Pro
 }
 
 /** Says whether the store is fit for use. It changes nothing, so a hub may be running on it. */
-export async function checkStore({ dataDir, databaseUrl }: Config): Promise<Finding[]> {
+export async function checkStore({ dataDir, databaseUrl, token }: Config): Promise<Finding[]> {
   const { checkPostgres, checkSqlite } = await import("../store/check.ts");
-  return databaseUrl ? checkPostgres(databaseUrl) : checkSqlite(dataDir);
+  if (!databaseUrl) return checkSqlite(dataDir);
+  const findings = await checkPostgres(databaseUrl);
+  const message = "Each node makes its own API token. Set PARTYLINE_TOKEN to the same on all.";
+  return token ? findings : [...findings, { level: "warning", message }];
 }
