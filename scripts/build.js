@@ -1,24 +1,50 @@
 import { rm } from "node:fs/promises";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
+const shared = { absWorkingDir: root, bundle: true, format: "esm", logLevel: "warning" };
+
+/** The Markdown parser loads its libraries with `require`, which a browser does not have. */
+const markdownLibraries = {
+  name: "markdown-libraries",
+  setup({ onResolve }) {
+    const path = join(root, "src/console/markdown-libraries.ts");
+    onResolve({ filter: /^\.\/libraries\.ts$/ }, () => ({ path }));
+  },
+};
+
+function buildProgram(outdir) {
+  return build({
+    ...shared,
+    entryPoints: { cli: "src/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" },
+    outdir,
+    splitting: true,
+    platform: "node",
+    target: "node20",
+    packages: "external",
+  });
+}
+
+function buildConsole(outdir) {
+  return build({
+    ...shared,
+    entryPoints: [
+      { in: "src/console/main.tsx", out: "console" },
+      ...["console.css", "index.html", "icon.svg"].map((name) => `src/console/${name}`),
+    ],
+    outdir,
+    loader: { ".html": "copy", ".svg": "copy" },
+    plugins: [markdownLibraries],
+    minify: true,
+  });
+}
 
 /** Bundles the program into `outdir`. What is imported on first use stays a file of its own. */
 export async function buildInto(outdir) {
   await rm(outdir, { recursive: true, force: true });
-  await build({
-    absWorkingDir: root,
-    entryPoints: { cli: "src/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" },
-    outdir,
-    bundle: true,
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    packages: "external",
-    logLevel: "warning",
-  });
+  await Promise.all([buildProgram(outdir), buildConsole(join(outdir, "console"))]);
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) await buildInto(`${root}dist`);

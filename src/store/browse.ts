@@ -60,6 +60,8 @@ interface ConversationRow {
   finished: string | null;
 }
 
+/** No search by what was said gives more conversations. */
+const MOST_FOUND = 50;
 const CHANNEL_NAME = "coalesce(i.name, h.name)";
 const NAMED_CHANNELS = "channels h LEFT JOIN identities i ON i.id = h.dm_with";
 
@@ -70,16 +72,13 @@ const outermost = (type: string, order: "ASC" | "DESC") =>
 function found({ text, ids }: NonNullable<ConversationFilter["search"]>): Condition {
   const named = where(containing(text, CHANNEL_NAME, "h.platform_id"));
   // Padded, so that there is one statement to prepare, however many were found.
-  const slots = Array.from({ length: MOST_FOUND }, (_, index) => ids[index] ?? text);
+  const slots = Array.from({ length: MOST_FOUND }, (_, index) => [text, ...ids][index] ?? text);
   return [
     `c.id IN (${slots.map(() => "?")}) OR c.channel IN (SELECT h.id FROM ${NAMED_CHANNELS} ${named.sql})`,
     ...slots,
     ...named.params,
   ];
 }
-
-/** The most conversations that a search finds by what was said in them. */
-export const MOST_FOUND = 200;
 
 /** Conversations by their latest activity, each with its first and last message. */
 export async function listConversations(db: Queries, filter: ConversationFilter) {

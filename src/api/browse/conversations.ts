@@ -5,7 +5,9 @@ import { endingSchema, eventSchema, type Message, textOf } from "../../protocol/
 import { listConversations, listRuns } from "../../store/browse.ts";
 import { findChannel } from "../../store/channels.ts";
 import { getConversation } from "../../store/conversations.ts";
+import type { Db } from "../../store/db.ts";
 import { eventsAfter } from "../../store/events.ts";
+import { searchEverything } from "../../store/recall.ts";
 import { apiAddress, maySee } from "../conversations.ts";
 import { showEvent } from "../feeds.ts";
 import { type Call, notFound, pageSchema, route } from "../route.ts";
@@ -48,6 +50,12 @@ function show({ hub, token }: Call, row: Row): ListedConversation {
   };
 }
 
+/** Recall settles for any of the words. A search wants them all. */
+async function mentioning(db: Db, query: string): Promise<string[]> {
+  const matches = await searchEverything(db, query);
+  return matches.filter(({ share }) => share > 0.999).map(({ conversation }) => conversation);
+}
+
 async function visible({ hub, token, param }: Call) {
   const conversation = await getConversation(hub.db, param("id"));
   if (!maySee(token, conversation)) throw notFound("conversation");
@@ -78,7 +86,7 @@ export const listingRoutes = [
         filter.channel = (await findChannel(db, apiAddress(call.token.id, "")))?.id;
         if (!filter.channel) return { conversations: [] };
       }
-      const search = q ? { text: q, ids: [] } : undefined;
+      const search = q ? { text: q, ids: await mentioning(db, q) } : undefined;
       const { rows, next } = await pageOf(
         filter.limit,
         (limit) => listConversations(db, { ...filter, search, limit }),
