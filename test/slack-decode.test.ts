@@ -89,6 +89,7 @@ test("passes on edits, deletions and Stop, but not previews, joins or its own po
   expect(items).toMatchObject([
     { type: "message", id: said.id },
     { type: "edit", id: said.id, text: "two", address: dm },
+    { type: "delete", id, address: dm },
     { type: "delete", id: said.id, address: dm },
     { type: "command", name: "stop", address: { ...thread, dm: true } },
     { type: "skipped", reason: expect.stringContaining("hologram_projected") },
