@@ -155,7 +155,7 @@ test("finds an MCP server that is down, a damaged store, a taken port and an ope
   const taken = await serve(createServer((_, response) => response.end("Hello")));
   const it = await surroundings({
     config: { mcp: { shop: { command: "./no-such-program" } } },
-    env: { PARTYLINE_PORT: new URL(taken).port, OPENAI_MODEL: "" },
+    env: { PARTYLINE_PORT: new URL(taken).port, OPENAI_MODEL: "", DATABASE_URL: "" },
   });
   mkdirSync(join(it.folder, "data"));
   writeFileSync(join(it.folder, "data/partyline.db"), "Not a database. ".repeat(100));

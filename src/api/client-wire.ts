@@ -129,7 +129,7 @@ export async function* followEvents(
   open: (options: RequestOptions) => Promise<Response>,
   { after = 0, signal, patienceMs = 60_000, onConnection }: EventOptions = {},
 ): AsyncGenerator<Event | Delta> {
-  let waited = 0;
+  let lostAt = Date.now();
   while (!signal?.aborted) {
     const connection = new AbortController();
     const hangUp = () => connection.abort();
@@ -145,7 +145,6 @@ export async function* followEvents(
         );
       }
       connected = true;
-      waited = 0;
       onConnection?.(true);
       for await (const event of read(body, hangUp)) {
         if (signal?.aborted) return;
@@ -154,15 +153,17 @@ export async function* followEvents(
       }
     } catch (error) {
       if (signal?.aborted) return;
-      if (!connected && (isFinal(error) || waited >= patienceMs)) throw error;
+      if (!connected && (isFinal(error) || Date.now() - lostAt >= patienceMs)) throw error;
     } finally {
       signal?.removeEventListener("abort", hangUp);
       hangUp();
     }
-    if (connected) onConnection?.(false);
-    const ms = Math.min(FIRST_PAUSE_MS + waited, LONGEST_PAUSE_MS);
-    waited += ms;
-    await pause(ms, signal);
+    if (signal?.aborted) return;
+    if (connected) {
+      lostAt = Date.now();
+      onConnection?.(false);
+    }
+    await pause(Math.min(FIRST_PAUSE_MS + Date.now() - lostAt, LONGEST_PAUSE_MS), signal);
   }
 }
 
