@@ -1,86 +1,19 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { stringify } from "yaml";
 import { until } from "../src/testing/index.ts";
-import { agents, audited, call, parts, postsWith, refundTool, whoIs } from "./handoffs.support.ts";
-import { latch, PLATFORMS, world } from "./support/world.ts";
-
-const MINUTE = 60_000;
-
-const opensThread = ({ method, status }) => method === "create_thread_from_message" && status;
-
-const triage = ({ last, said }) => {
-  const [, to] = /Pass to (\w+)/.exec(last.text) ?? [];
-  if (to) return call("handoff", { to, reason: "Order 1042 is late" });
-  return `Triage read: ${(last.role === "tool" ? last.text : said).split("\n")[0]}`;
-};
-const billing = ({ last }) => {
-  if (last.role === "tool") return `Billing saw: ${last.text.replaceAll("\n", " ")}`;
-  if (last.text.includes("Close it")) return call("resolve_handoff", { outcome: "It ships today" });
-  return "Billing is on it";
-};
-
-/** Ana writes on `home`, and Maya works in a channel on `away`. */
-async function desk({
-  home = "telegram",
-  away = "slack",
-  kind = "channel",
-  rules,
-  config,
-  ...options
-} = {}) {
-  const { tool, ran } = refundTool(rules);
-  const platforms = [...new Set([home, away])];
-  const it = await world({
-    platforms,
-    tools: [tool],
-    script: parts({ triage, billing }),
-    ...options,
-  });
-  const [ana, maya, room] = [it[home].user("Ana"), it[away].user("Maya"), it[away][kind]("desk")];
-  const channel = `${away}:${room.channel}`;
-  const people = [`${away}:${maya.id}`];
-  const file = {
-    agents: agents({
-      triage: { handoffs: ["desk", "team", "near"] },
-      billing: { tools: ["refund"] },
-    }),
-    routes: [{ channel, agent: "billing" }],
-    destinations: {
-      desk: { kind: "channel", channel },
-      team: { kind: "person", channel, people },
-      near: { kind: "person", people },
-    },
-    ...config,
-  };
-  writeFileSync(`${it.folder}/partyline.yaml`, stringify(file));
-  await it.restart();
-  const dm = it[home].dm(ana);
-
-  /** Waits for the latest brief, and gives the place under it. */
-  async function thread() {
-    const { id, place } = await until(() => postsWith(it[away], "passes on a request").at(-1));
-    if (away === "telegram") return place;
-    // On Discord, the thread is made after its first post.
-    await until(() => away !== "discord" || it.discord.wire.calls.some(opensThread));
-    return { ...room, thread: id };
-  }
-  function pass(to) {
-    it[home].say(ana, dm, `Pass to ${to}. Code word heron`);
-    return thread();
-  }
-  return Object.assign(it, {
-    home: it[home],
-    away: it[away],
-    ana,
-    maya,
-    room,
-    dm,
-    ran,
-    pass,
-    thread,
-  });
-}
+import {
+  agents,
+  audited,
+  billing,
+  call,
+  desk,
+  MINUTE,
+  parts,
+  postsWith,
+  triage,
+  whoIs,
+} from "./handoffs.support.ts";
+import { latch, PLATFORMS } from "./support/world.ts";
 
 describe("a handoff to a channel", () => {
   test.each(PLATFORMS)(
@@ -141,6 +74,19 @@ describe("a handoff to a channel", () => {
     await it.restart();
     await it.away.sees(await it.pass("desk"), "Paid back");
     expect(it.ran).toMatchObject([{ platform: "telegram", id: it.ana.id, role: "member" }]);
+  });
+
+  test("cannot be resolved by a guest", async () => {
+    const { away, pass, api } = await desk();
+    const thread = await pass("desk");
+    await away.sees(thread, "Billing is on it");
+    const guest = away.user("Gus");
+    await api.call("PUT", `/v1/identities/slack:${guest.id}/role`, { role: "guest" });
+    away.say(guest, thread, "/resolve Free lamps", { mention: true });
+    await until(() => postsWith(away, "A guest cannot resolve it").length > 0);
+    away.say(guest, thread, "Close it");
+    await away.sees(thread, "forbidden: A guest cannot");
+    expect(await audited(api)).toEqual(["channel opened"]);
   });
 
   test("keeps meta.tools, and brings the outcome back to an API client", async () => {
@@ -257,104 +203,5 @@ describe("a handoff to a channel", () => {
     await pass("desk");
     home.say(ana, dm, "Pass to desk");
     await home.sees(dm, "This is with desk already");
-  });
-});
-
-describe("a handoff to a person", () => {
-  test.each(PLATFORMS)(
-    "relays both ways with %s, and the agent sees it all after /resume",
-    async (platform) => {
-      const { home, away, ana, maya, dm, pass, model, api } = await desk({ away: platform });
-      const thread = await pass("team");
-      expect(postsWith(away, "passes on a request")[0].pinged).toEqual([maya.id]);
-      await home.sees(dm, "What you write here is now relayed");
-      home.say(ana, dm, "Anyone there, @everyone?");
-      expect((await away.sees(thread, /Ana:\s+Anyone there/)).pinged).toEqual([]);
-      away.say(maya, thread, "It ships on Monday", { mention: platform === "telegram" });
-      await home.sees(dm, /Maya:\s+It ships on Monday/);
-      away.say(maya, thread, "/resume", { mention: true });
-      await home.sees(dm, "Maya handed the conversation back. triage is answering again.");
-      expect(model.requests).toHaveLength(1);
-
-      home.say(ana, dm, "Thanks");
-      await home.sees(dm, "Triage read");
-      expect(model.requests[1].prompt).toMatch(/Anyone there.*Maya: It ships on Monday/s);
-      expect(JSON.stringify(away.posts(thread))).not.toMatch(/heron|Thanks/);
-      expect(await audited(api)).toEqual(["person opened", "person resolved"]);
-    },
-  );
-
-  test.each(["slack", "discord"])(
-    "calls people into a %s channel itself, and falls silent",
-    async (platform) => {
-      const {
-        away: chat,
-        ana,
-        maya,
-        model,
-        clock,
-      } = await desk({ home: platform, away: platform });
-      const { place } = chat.say(ana, chat.channel("general"), "Pass to near", { mention: true });
-      expect((await chat.sees(place, "called in near")).pinged).toEqual([maya.id]);
-      chat.say(maya, place, "Try the blue cable");
-      chat.say(ana, place, "Bot, are you there?", { mention: true });
-      chat.say(ana, place, "/status", { mention: true });
-      await until(() => postsWith(chat, "Your role").length > 0);
-      clock.advance(31 * MINUTE);
-      chat.say(ana, place, "/resume", { mention: true });
-      await chat.sees(place, "Ana handed the conversation back");
-      chat.say(ana, place, "Sum it up", { mention: true });
-      await chat.sees(place, "Triage read");
-      expect(model.requests).toHaveLength(2);
-      expect(model.requests[1].prompt).toContain("Maya: Try the blue cable");
-    },
-  );
-
-  test("does not offer people who could not read a DM", async () => {
-    const { home, ana, dm } = await desk({ away: "telegram" });
-    home.say(ana, dm, "Pass to near");
-    await home.sees(dm, "Choose from: desk, team.");
-  });
-
-  test("relays what was sent before the thread was open, in order", async () => {
-    const deciding = latch();
-    const { home, away, ana, dm, thread, model } = await desk({
-      script: (asked) => deciding.then(() => triage(asked)),
-    });
-    home.say(ana, dm, "Pass to team");
-    await until(() => model.requests.length === 1);
-    home.say(ana, dm, "Early one");
-    home.say(ana, dm, "Early two");
-    await until(() => home.unacknowledged() === 0);
-    deciding.open();
-    await away.sees(await thread(), "Early two");
-    expect(away.posts(await thread()).map(({ text }) => text.slice(-3))).toEqual(["one", "two"]);
-    expect(model.requests).toHaveLength(1);
-  });
-
-  test("times out with a notice when nobody answers, even across a restart", async () => {
-    const it = await desk();
-    const thread = await it.pass("team");
-    await it.home.sees(it.dm, "relayed");
-    await it.restart();
-    it.clock.advance(30 * MINUTE);
-    await it.home.sees(it.dm, "Nobody from team answered in time. triage is answering again.");
-    await it.away.sees(thread, "nothing more is relayed");
-    it.home.say(it.ana, it.dm, "Hello?");
-    await it.home.sees(it.dm, "Triage read");
-  });
-
-  test("once answered, lasts until it has been quiet for a day", async () => {
-    const { home, away, ana, maya, dm, pass, clock } = await desk();
-    const thread = await pass("team");
-    home.say(ana, dm, "Hello?");
-    await away.sees(thread, "Hello?");
-    away.say(maya, thread, "Looking");
-    await home.sees(dm, "Looking");
-    clock.advance(60 * MINUTE);
-    home.say(ana, dm, "Any news?");
-    await away.sees(thread, "Any news?");
-    clock.advance(25 * 60 * MINUTE);
-    await home.sees(dm, "has gone quiet");
   });
 });
