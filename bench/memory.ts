@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { fileURLToPath } from "node:url";
 import { createHub, loadConfig } from "../src/index.ts";
-import { estimateTokens, systemClock } from "../src/protocol/index.ts";
+import { estimateTokens, pause, systemClock } from "../src/protocol/index.ts";
 import { audienceOf } from "../src/store/audience.ts";
 import { openChannel } from "../src/store/channels.ts";
 import { openConversation } from "../src/store/conversations.ts";
@@ -24,6 +24,8 @@ const TOKEN = "memory-benchmark-token";
 const VOCABULARY = 20_000;
 const EXCHANGES_EACH = 100;
 const PEOPLE = 500;
+/** A person reads an answer before writing again, and a summary is done by then. */
+const READING_MS = 25;
 const ROUNDS = 10;
 const ROUND_TURNS = 100;
 
@@ -105,7 +107,10 @@ export async function measurePrompts(turns = 1000) {
   await inFolder(async (folder) => {
     const hub = await startHub(folder, model.env);
     const ask = await hub.open("ada");
-    for (let turn = 0; turn < turns; turn++) await ask(words(12));
+    for (let turn = 0; turn < turns; turn++) {
+      await ask(words(12));
+      await pause(systemClock, READING_MS);
+    }
     await hub.stop();
   });
   await model.close();

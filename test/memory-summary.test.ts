@@ -24,18 +24,18 @@ describe("summaries", () => {
   it("sums up in one batch, keeps the latest exchanges whole, and wipes nothing", async () => {
     const w = await memoryWorld();
     const ada = await w.open();
-    await chatter(ada, 14);
+    await chatter(ada, 16);
     expect(summariesOf(w.model)).toHaveLength(0);
-    await chatter(ada, 1, 15);
+    await chatter(ada, 1, 17);
     await summaryOf(ada);
     await ada("And now?");
 
     expect(summariesOf(w.model)).toHaveLength(1);
-    expect(summariesOf(w.model)[0].prompt).toMatch(/number 1\..*number 11\./s);
-    expect(lastPrompt(w.model)).toMatch(/They talked\..*number 12\..*number 15\./s);
-    expect(lastPrompt(w.model)).not.toContain("number 11.");
-    expect(await ada.history()).toHaveLength(32);
-    expect((await w.api.get("/v1/usage")).usage[0].calls).toBe(17);
+    expect(summariesOf(w.model)[0].prompt).toMatch(/number 1\..*number 14\./s);
+    expect(lastPrompt(w.model)).toMatch(/They talked\..*number 15\..*number 17\./s);
+    expect(lastPrompt(w.model)).not.toContain("number 14.");
+    expect(await ada.history()).toHaveLength(36);
+    expect((await w.api.get("/v1/usage")).usage[0].calls).toBe(19);
   });
 
   it("keeps the prefix of the prompt between batches", async () => {
@@ -114,12 +114,12 @@ describe("summaries", () => {
 
   it("makes no summary call over budget", async () => {
     const usage = { input: 99, output: 1 };
-    const config = { budgets: { person: { tokens: 1500 } } };
+    const config = { budgets: { person: { tokens: 1700 } } };
     const w = await memoryWorld({ config, script: () => ({ text: "Noted.", usage }) });
     const ada = await w.open();
-    await chatter(ada, 15);
+    await chatter(ada, 17);
     expect(await ada("More")).toContain("budget");
-    expect(w.model.requests).toHaveLength(15);
+    expect(w.model.requests).toHaveLength(17);
   });
 
   it("opens a new thread with the channel's earlier ones, if the agent asks for that", async () => {

@@ -13,6 +13,7 @@ import { wordsIn, wordsSought } from "../store/words.ts";
 const MOST_FACTS = 200;
 const BLOCK_CHARACTERS = 800;
 const RELEVANT_CHARACTERS = 500;
+const RELEVANT_FACTS = 3;
 const OWN_TOOLS = ["remember", "forget"];
 
 /** "Home city" and "home_city" are one key. */
@@ -133,7 +134,10 @@ export function openFacts(db: Queries) {
     const ranked = rest.length > 0 ? byRelevance(rest, question()) : [];
     return {
       known: block("Known facts", shown),
-      relevant: block("Known facts that bear on this", fitting(ranked, RELEVANT_CHARACTERS)),
+      relevant: block(
+        "Known facts that bear on this",
+        fitting(ranked.slice(0, RELEVANT_FACTS), RELEVANT_CHARACTERS),
+      ),
     };
   }
 

@@ -11,9 +11,9 @@ import { saveSummary, wasForgotten } from "../store/summaries.ts";
 import type { Payer } from "../store/usage.ts";
 import { factInput, keyOf, remember } from "./facts.ts";
 
-/** The window grows past the first of these and falls back to the second: a call in 11 turns. */
-const FULL = { messages: 28, share: 0.6, events: 300 };
-const KEPT = { messages: 8, share: 0.25, events: 100 };
+/** The window grows past the first of these and falls back to the second: a call in 14 turns. */
+const FULL = { messages: 32, share: 0.6, events: 300 };
+const KEPT = { messages: 6, share: 0.25, events: 100 };
 /** The most of the log that one call sums up, when summaries have fallen behind. */
 const BATCH_EVENTS = 1000;
 const SUMMARY_CHARACTERS = 1600;
