@@ -24,13 +24,24 @@ if (process.platform !== "linux") command.error("CPU and memory are read from /p
 if (!Number.isInteger(repeats) || repeats < 1) command.error("--repeats takes a number from 1 up.");
 if (!existsSync(settings.node)) command.error(`There is no Node binary at ${settings.node}.`);
 if (!existsSync(settings.cli)) command.error(`There is no ${settings.cli}. Run npm run build.`);
-// Ending by way of `exit` also ends the programs that are running.
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 const conditions = conditionsOf(settings, repeats);
 const rows: Row[] = [];
 const remarks: string[] = [];
 let failed = false;
+
+/** Ending by way of `exit` also ends whatever a scenario has left running. */
+function finish(code: number) {
+  const report = [`${conditions}.`, tableOf(medians(rows)), ...remarks].join("\n\n");
+  process.stdout.write(`${report}\n`, () => process.exit(code));
+}
+
+for (const signal of ["SIGINT", "SIGTERM"]) {
+  process.once(signal, () => {
+    remarks.push("Interrupted, so the table is not whole.");
+    finish(1);
+  });
+}
 
 for (const [name, scenario] of SCENARIOS) {
   if (command.args.length > 0 && !command.args.includes(name)) continue;
@@ -51,6 +62,4 @@ for (const [name, scenario] of SCENARIOS) {
   }
 }
 
-const report = [`${conditions}.`, tableOf(medians(rows)), ...remarks].join("\n\n");
-// A scenario that failed may have left a timer behind.
-process.stdout.write(`${report}\n`, () => process.exit(failed ? 1 : 0));
+finish(failed ? 1 : 0);

@@ -28,7 +28,7 @@ export function launch(
 ): Program {
   const child = spawn(command, args, { cwd, env: { PATH: process.env.PATH, ...env } });
   const kill = () => child.kill("SIGKILL");
-  process.on("exit", kill);
+  process.prependListener("exit", kill);
   let output = "";
   let stopping = false;
   for (const stream of [child.stdout, child.stderr]) {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
@@ -41,9 +42,9 @@ export function restAt(rig: Rig, url: string) {
     return () => once(stream, "finished").then(() => answer);
   }
 
-  /** Starts a conversation, in which a turn is over once every reader has the answer. */
-  async function open(readers = 1): Promise<Ask> {
-    const path = `${CONVERSATIONS}/${(await json(CONVERSATIONS, {})).id}`;
+  /** Starts a conversation, by default a new person's. A turn ends when every reader has the answer. */
+  async function open({ readers = 1, user = String(randomUUID()) } = {}): Promise<Ask> {
+    const path = `${CONVERSATIONS}/${(await json(CONVERSATIONS, { user })).id}`;
     const followers = await Promise.all(Array.from({ length: readers }, () => follow(path)));
     return async ({ question, answer }) => {
       const heard = Promise.all(followers.map((next) => next()));

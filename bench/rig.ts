@@ -44,7 +44,9 @@ async function openRig(settings: Settings, { behaviour, config, env: extra }: Ri
   const script = await startScript(behaviour);
   const env = { PARTYLINE_PORT: "0", PARTYLINE_TOKEN: TOKEN, ...script.env, ...extra };
   const programs: Program[] = [];
-  const closers: (() => unknown)[] = [() => rmSync(folder, { recursive: true }), script.close];
+  const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  process.on("exit", remove);
+  const closers: (() => unknown)[] = [remove, script.close];
   /** Each says what is still awaited, for the message when time runs out. */
   const witnesses: (() => string)[] = [];
 
@@ -95,6 +97,7 @@ async function openRig(settings: Settings, { behaviour, config, env: extra }: Ri
     healthy: ({ url }: RunningHub) => watch(until(async () => (await fetch(`${url}/healthz`)).ok)),
     async close() {
       for (const close of closers.toReversed()) await close();
+      process.off("exit", remove);
     },
   };
 }

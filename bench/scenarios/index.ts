@@ -3,6 +3,7 @@ import { crowd } from "./crowd.ts";
 import { peer } from "./peer.ts";
 import { platform } from "./platforms.ts";
 import { postgres } from "./postgres.ts";
+import { consoleQueries, memory } from "./queries.ts";
 import { recall, upkeep } from "./recall.ts";
 import { rest } from "./rest.ts";
 import { schedules } from "./schedules.ts";
@@ -34,4 +35,6 @@ export const SCENARIOS = new Map<string, Scenario>([
   ["store", store],
   ["slow-disk", slowDisk],
   ["postgres", postgres],
+  ["memory", memory],
+  ["console", consoleQueries],
 ]);

@@ -29,8 +29,11 @@ function measureRecall(settings: Settings, past: number) {
     if (hasResult(asked, `Answer ${sought} `)) return answer;
     return calling("recall", { query: `what was the answer to question ${sought}` });
   };
-  return withRig(settings, { behaviour }, async (rig) => {
-    const { open } = restAt(rig, (await rig.startHub()).url);
+  // That past is more than one person may say in a day.
+  const config = { budgets: { person: { tokens: 1e9 } } };
+  return withRig(settings, { behaviour, config }, async (rig) => {
+    const rest = restAt(rig, (await rig.startHub()).url);
+    const open = () => rest.open({ user: "ada" });
     const talk = async (turns: number) => converse(rig, await open(), turns);
     await rig.watch(Promise.all(Array.from({ length: past / TURNS }, () => talk(TURNS))));
     const [other] = await rig.watch(talk(1));

@@ -12,7 +12,7 @@ export const rest: Scenario = async function* (settings) {
     yield { name: `REST, ${nameOf(load)}, an SSE reader each`, figures };
   }
   const figures = await withRig(settings, {}, async (rig) => {
-    const ask = await rig.watch(restAt(rig, (await rig.startHub()).url).open(readers));
+    const ask = await rig.watch(restAt(rig, (await rig.startHub()).url).open({ readers }));
     return measureAlone(rig, ask, settings.quick ? 3 : 10);
   });
   yield { name: `REST, ${rounded(readers)} SSE readers of one conversation`, figures };
