@@ -210,6 +210,7 @@ flows:
       "partyline.yaml:7 models.m.fallbacks[0]",
       "partyline.yaml:9 flows.f.start",
       "partyline.yaml:9 flows.f.states.open.pay",
+      "partyline.yaml:3 agents.a.handoffs[0]",
     ]);
   });
 

@@ -142,7 +142,7 @@ async function postCards(tx: Tx, { delivery, config }: Services, approval: Appro
   const elsewhere = action.cards.some((place) => place !== HERE);
   if (!elsewhere && action.cards.length > 0) return;
   const text = elsewhere
-    ? `I have sent this request for ${literal(action.tool)}, with its details and your name, to those who can approve it. I will carry on here once they decide.`
+    ? `I have sent this request for ${literal(action.tool)}, with its details and who asked, to those who can approve it. I will carry on here once they decide.`
     : `${literal(action.tool)} needs approval, and no approver can be reached in chat. An admin can decide in the console or through the API.`;
   await delivery.post(tx, { conversation, to: action.request.address, text });
 }
