@@ -123,7 +123,7 @@ describe("a handoff to a person", () => {
   });
 
   test("once answered, lasts until it has been quiet for a day", async () => {
-    const { home, away, ana, maya, dm, pass, clock } = await desk();
+    const { home, away, ana, maya, dm, pass, clock, api } = await desk();
     const thread = await pass("team");
     home.say(ana, dm, "Hello?");
     await away.sees(thread, "Hello?");
@@ -132,6 +132,10 @@ describe("a handoff to a person", () => {
     clock.advance(60 * MINUTE);
     home.say(ana, dm, "Any news?");
     await away.sees(thread, "Any news?");
+    const [{ conversation: id }] = (await api.get("/v1/audit?action=handoff")).entries;
+    await until(
+      async () => (await api.get(`/v1/agents/triage/conversations/${id}/state`)).waiting === 0,
+    );
     clock.advance(25 * 60 * MINUTE);
     await home.sees(dm, "has gone quiet");
   });

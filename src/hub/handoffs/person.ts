@@ -96,12 +96,16 @@ async function relayBack(tx: Tx, services: Services, handoff: Handoff, turn: Tur
 }
 
 /** When someone last spoke, provided that anyone but the requester has since the handoff. */
-export async function lastHeard(db: Queries, { conversation, at, work }: Handoff) {
-  const events = await messagesBefore(db, conversation, Number.MAX_SAFE_INTEGER, RECENT_MESSAGES);
-  const said = events.flatMap((event) => {
-    const author = event.type === "agent.message.created" && event.message.author;
-    return author && !author.bot && event.at >= at ? { at: event.at, by: identityOf(author) } : [];
-  });
+export async function lastHeard(tx: Tx, { conversation, at, work }: Handoff) {
+  // The queue is read first, so that a message on its way into the log is in one of the two.
+  const waiting = await waitingIn(tx, conversation);
+  const events = await messagesBefore(tx, conversation, Number.MAX_SAFE_INTEGER, RECENT_MESSAGES);
+  const said = [...waiting.map(({ item }) => ({ ...item, at: tx.now })), ...events].flatMap(
+    (it) => {
+      const author = "message" in it && typeof it.message === "object" && it.message.author;
+      return author && !author.bot && it.at >= at ? { at: it.at, by: identityOf(author) } : [];
+    },
+  );
   const answered = said.some(({ by }) => by !== identityOf(work.request.requester));
   return answered ? said[0]?.at : undefined;
 }
