@@ -1,0 +1,189 @@
+import type { Cut } from "./faults.ts";
+import { KINDS, mark, marksIn, NOTICE, piecesOf, SECRET } from "./marks.ts";
+import type { Request, Sighting } from "./traffic.ts";
+
+/** How long before a cut a post can have been sent and not yet recorded, on a busy machine. */
+const IN_FLIGHT_MS = 2000;
+/** An emulator may get to a request a little after its sender has died. */
+const LAG_MS = 250;
+/** A run is given up after this many deaths, and a model call after this many faults at least. */
+const CRASHES = 4;
+const MODEL_FAULTS = 2;
+/** What someone is told who clicks again. */
+const TOO_LATE = "This has been decided already.";
+
+/** All that the checker knows. None of it comes from the hub's store. */
+export interface Evidence {
+  requests: Request[];
+  sightings: Sighting[];
+  /** The channel that handoffs go to. */
+  desk: string;
+  /** The request of each write that reached the ledger. */
+  writes: number[];
+  cuts: Cut[];
+  /** Sends that a platform answered with a 500, or not at all. */
+  unconfirmed: { platform: string; channel?: string; at: number }[];
+  modelFaults: number[];
+  leaks: string[];
+  acknowledged: string[];
+  /** Why the run did not reach its end. */
+  broke?: string;
+}
+
+export type Verdict = ReturnType<typeof check>;
+
+/** Compares what people saw with what they sent. */
+export function check(evidence: Evidence) {
+  const { requests, sightings, leaks, acknowledged, broke } = evidence;
+  const shown = groupBy(
+    sightings.flatMap((post) => piecesIn(post).map((piece, index) => ({ piece, post, index }))),
+    ({ piece }) => piece,
+  );
+  const rooms = groupBy(sightings, ({ room }) => room);
+  const has = (piece: string) => shown.has(piece);
+  const unanswered = requests.filter((request) => !owedFor(request).every(has));
+  const noticed = unanswered.filter((request) => hasNotice(request, evidence));
+  const copies = judgeCopies(evidence, shown, rooms);
+  const writes = groupBy(evidence.writes, (request) => request);
+
+  const faults = {
+    broke: broke ? [broke] : [],
+    lost: unanswered
+      .filter((request) => !noticed.includes(request))
+      .map((it) => `${nameOf(it)} lacks ${owedFor(it).find((piece) => !has(piece))}`),
+    written: requests.flatMap((request) => {
+      const times = writes.get(request.number)?.length ?? 0;
+      const most = request.kind === "write" || request.verdict === "Approve" ? 1 : 0;
+      const claimed = !unanswered.includes(request) && !has(mark("unsure", request.number));
+      const fits = claimed ? times === most : times <= most;
+      return fits ? [] : `${nameOf(request)} was written ${times} times`;
+    }),
+    disordered: disorderIn(requests, shown, sightings),
+    leaked: [...leaks, ...sightings.flatMap((post) => leaksIn(post, evidence))],
+    repeated: copies.outsideGaps,
+    acknowledged,
+  };
+  return {
+    /** Each broken promise, by its sort. */
+    faults: Object.fromEntries(Object.entries(faults).filter(([, found]) => found.length > 0)),
+    sent: requests.length,
+    answered: requests.length - unanswered.length,
+    notices: noticed.length,
+    writes: evidence.writes.length,
+    unsure: requests.filter(({ number }) => has(mark("unsure", number))).length,
+    posts: sightings.length,
+    duplicates: copies.insideGaps,
+  };
+}
+
+type Shown = Map<string, { post: Sighting; index: number }[]>;
+
+const nameOf = ({ number, kind, room }: Request) => `Request ${number} (${kind}, ${room})`;
+
+/** The things that a post says, each of which must be said once. */
+function piecesIn({ text }: Sighting): string[] {
+  if (text.includes("needs approval")) return [`card ${marksIn(text, "order")[0]?.text}`];
+  const passedOn = text.includes("passed this to") ? "told " : "";
+  return marksIn(text).map((it) => (it.sort === "brief" ? passedOn : "") + it.text);
+}
+
+function owedFor(request: Request): string[] {
+  const { kind, number } = request;
+  const besides = {
+    schedule: [mark("result", number)],
+    gated: [`card ${mark("order", number)}`],
+    ask: [mark("question", number)],
+    desk: [mark("brief", number), `told ${mark("brief", number)}`, mark("outcome", number)],
+  };
+  return [...piecesOf(request), ...(besides[kind] ?? [])];
+}
+
+/** A notice counts only if it came before later messages' answers, and the faults explain it. */
+function hasNotice(request: Request, { sightings, requests, desk, cuts, modelFaults }: Evidence) {
+  const { number, kind, room, at } = request;
+  const inTurn = !KINDS[kind].waits && kind !== "schedule";
+  for (const post of sightings) {
+    if (post.at < at || (post.room !== room && !(kind === "desk" && post.room === desk))) continue;
+    if (NOTICE.test(post.text)) {
+      const between = (time: number) => time >= at && time <= post.at;
+      if (post.text.includes("went down")) {
+        return cuts.filter(({ to }) => between(to)).length >= CRASHES;
+      }
+      return post.text.includes("model_") && modelFaults.filter(between).length >= MODEL_FAULTS;
+    }
+    const overtakes = (it) => it.request > number && !KINDS[requests[it.request].kind].waits;
+    if (inTurn && marksIn(post.text, "answer").some(overtakes)) return false;
+  }
+  return false;
+}
+
+function disorderIn(requests: Request[], shown: Shown, sightings: Sighting[]): string[] {
+  const positions = new Map(sightings.map((post, position) => [post, position]));
+  const latest = new Map<string, { piece: string; rank: number }>();
+  return requests.flatMap((request) =>
+    (KINDS[request.kind].waits ? [] : piecesOf(request)).flatMap((piece) => {
+      // The last copy, since a preview that stayed is not the answer.
+      const copy = shown.get(piece)?.at(-1);
+      if (!copy) return [];
+      const before = latest.get(request.room);
+      const rank = positions.get(copy.post) * 1000 + copy.index;
+      latest.set(request.room, { piece, rank });
+      return before?.rank > rank ? `${piece} shows before ${before.piece} in ${request.room}` : [];
+    }),
+  );
+}
+
+function leaksIn({ room, versions }: Sighting, { requests, desk }: Evidence): string[] {
+  const text = versions.join("\n");
+  const belongs = ({ request, sort }) =>
+    room === desk
+      ? requests[request].kind === "desk" && ["brief", "outcome", "order"].includes(sort)
+      : requests[request].room === room;
+  const strangers = marksIn(text).filter((it) => !belongs(it));
+  const found = [
+    ...strangers.map((it) => it.text),
+    ...(text.includes(SECRET) ? ["The secret"] : []),
+  ];
+  return found.map((what) => `${what} showed in ${room}`);
+}
+
+/** Sorts the posts that should not be there into those that the docs allow, and the rest. */
+function judgeCopies(evidence: Evidence, shown: Shown, rooms: Map<string, Sighting[]>) {
+  const insideGaps = { slack: 0, discord: 0, telegram: 0 };
+  const outsideGaps: string[] = [];
+  const extra = new Set(
+    [...shown.values()].flatMap((all) => all.slice(0, -1).map((it) => it.post)),
+  );
+  for (const post of evidence.sightings) {
+    const says = piecesIn(post).length > 0 || NOTICE.test(post.text) || post.text === TOO_LATE;
+    if (says && !post.unfinished && !extra.has(post)) continue;
+    if (isInGap(post, rooms.get(post.room), evidence)) insideGaps[post.platform]++;
+    else outsideGaps.push(`"${post.text.slice(0, 60)}" is one too many in ${post.room}`);
+  }
+  return { insideGaps, outsideGaps };
+}
+
+/**
+ * The table in docs/delivery.md: any Telegram message, or a Slack stream that was being opened, if
+ * it was the one in flight. Discord's nonces outlast every outage here.
+ */
+function isInGap(post: Sighting, room: Sighting[], { cuts, unconfirmed }: Evidence): boolean {
+  const { platform, streamed, thread, at } = post;
+  if (platform !== "telegram" && !(platform === "slack" && streamed)) return false;
+  const next = room.slice(room.indexOf(post) + 1).find((other) => other.thread === thread);
+  const wasLast = ({ from, to }: Cut) =>
+    at >= from - IN_FLIGHT_MS && at <= to + LAG_MS && (next?.at ?? Infinity) >= from;
+  const isItsCall = (call) =>
+    `${call.platform}:${call.channel}` === post.room && Math.abs(call.at - at) <= LAG_MS;
+  return cuts.some(wasLast) || unconfirmed.some(isItsCall);
+}
+
+function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}

@@ -1,0 +1,180 @@
+import {
+  type Emulator,
+  type Place,
+  type Said,
+  type Seen,
+  startDiscord,
+  startSlack,
+  startTelegram,
+  type User,
+} from "../../src/testing/index.ts";
+import type { Dice } from "./dice.ts";
+import { KINDS, mark, marksIn, NOTICE, piecesOf } from "./marks.ts";
+
+/** Nobody writes more than this many messages past one that is still unanswered. */
+const AHEAD = 4;
+const CLICK_AGAIN_MS = 3000;
+
+export interface Request {
+  number: number;
+  kind: string;
+  /** Platform and channel. */
+  room: string;
+  at: number;
+  /** What its author decides, if asked. */
+  verdict?: "Approve" | "Deny";
+}
+
+/** A post as people see it at the end. */
+export interface Sighting {
+  platform: string;
+  room: string;
+  thread?: string;
+  text: string;
+  versions: string[];
+  /** When it first showed. */
+  at: number;
+  /** It began as a native stream. */
+  streamed: boolean;
+  unfinished: boolean;
+}
+
+interface Room {
+  name: string;
+  emulator: Emulator;
+  place: Place;
+  people: User[];
+  sent: Request[];
+}
+
+export type Traffic = Awaited<ReturnType<typeof startTraffic>>;
+
+/** The three platforms and their people. Each has a DM, and shares a thread or topic with two more. */
+export async function startTraffic(dice: Dice, { groups, schedules }) {
+  const emulators = await Promise.all([
+    startSlack(),
+    startDiscord({ heartbeatMs: 2000 }),
+    startTelegram(),
+  ]);
+  const rooms = emulators.flatMap((emulator) => roomsOn(emulator, groups));
+  const desk = `slack:${emulators[0].channel("desk").channel}`;
+  const requests: Request[] = [];
+  const sayings: { said: Said; room: Room; author: User }[] = [];
+  const open = new Set<Request>();
+  const jobs = new Set<number>();
+  const firstSeen = new Map<string, { at: number; streamed: boolean }>();
+  const cards = new Map<string, { post: Seen; request: Request; clickedAt: number }>();
+  const weights = Object.fromEntries(Object.entries(KINDS).map(([kind, it]) => [kind, it.weight]));
+  if (!schedules) weights.schedule = 0;
+
+  function see({ platform }: Emulator, post: Seen) {
+    const key = keyOf(platform, post);
+    if (!firstSeen.has(key)) firstSeen.set(key, { at: Date.now(), streamed: post.streaming });
+    if (post.text.includes("needs approval")) {
+      const request = requests[marksIn(post.text, "order")[0].request];
+      if (post.buttons.length > 0) cards.set(key, { post, request, clickedAt: 0 });
+      else cards.delete(key);
+      return;
+    }
+    for (const { sort, request, text } of marksIn(post.text)) {
+      if (sort === "result") jobs.delete(request);
+      if (text === piecesOf(requests[request]).at(-1)) open.delete(requests[request]);
+    }
+    if (!NOTICE.test(post.text)) return;
+    for (const it of open) if (it.room === `${platform}:${post.place.channel}`) open.delete(it);
+  }
+
+  // A click that meets a dead hub is not delivered again, so people click until it shows.
+  function click() {
+    for (const card of cards.values()) {
+      const { post, request, clickedAt } = card;
+      if (!open.has(request) || Date.now() - clickedAt < CLICK_AGAIN_MS) continue;
+      card.clickedAt = Date.now();
+      const { room, author } = sayings[request.number];
+      room.emulator.click(author, post, request.verdict);
+    }
+  }
+
+  function say(room: Room, wanted: string) {
+    const isDm = room.people.length === 1;
+    const busy = wanted === "gated" && room.sent.some((it) => it.verdict && open.has(it));
+    const kind = busy || (wanted === "remember" && !isDm) ? "plain" : wanted;
+    const request: Request = { number: requests.length, kind, room: room.name, at: Date.now() };
+    if (kind === "gated") request.verdict = request.number % 4 ? "Approve" : "Deny";
+    if (kind === "schedule") jobs.add(request.number);
+    const author = room.people[request.number % room.people.length];
+    const text = `${mark("request", request.number)} ${kind}`;
+    requests.push(request);
+    room.sent.push(request);
+    open.add(request);
+    const said = room.emulator.say(author, room.place, text, { mention: !isDm });
+    sayings.push({ said, room, author });
+    return request;
+  }
+
+  for (const emulator of emulators) emulator.onPost((post) => see(emulator, post));
+  const clicking = setInterval(click, 100);
+  let latest = rooms[0];
+
+  return {
+    emulators,
+    desk,
+    requests,
+    open,
+    /** The scheduled jobs whose result has not shown yet. */
+    jobs,
+    env: Object.assign({}, ...emulators.map(({ env }) => env), {
+      PARTYLINE_ADMINS: `slack:${emulators[0].user("Admin").id}`,
+      PARTYLINE_ALLOW: "slack:*,discord:*,telegram:*",
+    }),
+    /** Says hello everywhere, since Discord cannot catch up on a person's first DM ever. */
+    greet: () => rooms.map((room) => say(room, "plain")),
+    /** Sends one message, unless everyone is waiting. A third come right after another. */
+    send(platform?: string, kind?: string): Request | undefined {
+      const free = rooms.filter(
+        ({ sent, emulator }) =>
+          emulator.platform === (platform ?? emulator.platform) && !open.has(sent.at(-AHEAD)),
+      );
+      if (free.length === 0) return undefined;
+      const [again, other] = [dice.chance(1 / 3), dice.pick(free)];
+      latest = again && free.includes(latest) ? latest : other;
+      return say(latest, kind ?? dice.weighted(weights));
+    },
+    redeliver(count: number) {
+      for (const { said } of sayings.slice(-count)) said.redeliver();
+    },
+    sightings: (): Sighting[] =>
+      emulators.flatMap(({ platform, posts }) =>
+        posts().map((post) => ({
+          platform,
+          room: `${platform}:${post.place.channel}`,
+          thread: post.place.thread,
+          text: post.text,
+          versions: post.versions,
+          unfinished: post.streaming,
+          ...firstSeen.get(keyOf(platform, post)),
+        })),
+      ),
+    async close() {
+      clearInterval(clicking);
+      await Promise.all(emulators.map((emulator) => emulator.close()));
+    },
+  };
+}
+
+const keyOf = (platform: string, { place, id }: Seen) => `${platform} ${place.channel} ${id}`;
+
+function roomsOn(emulator: Emulator, groups: number): Room[] {
+  const room = (place: Place, people: User[]) => ({
+    name: `${emulator.platform}:${place.channel}`,
+    emulator,
+    place,
+    people,
+    sent: [],
+  });
+  return Array.from({ length: groups }, (_, group) => {
+    const people = ["Ann", "Bo", "Cy"].map((name) => emulator.user(name + group));
+    const shared = room(emulator.thread(emulator.channel(`team${group}`)), people);
+    return [shared, ...people.map((person) => room(emulator.dm(person), [person]))];
+  }).flat();
+}
