@@ -78,6 +78,8 @@ async function startHub(folder: string, env: Record<string, string>) {
         }
       };
     },
+    erase: (user: string) =>
+      fetch(`${url}/v1/people/api:admin%2F${user}`, { method: "DELETE", headers }),
     async cpuMs(): Promise<number> {
       child.send("cpu");
       return (await once(child, "message"))[0];
@@ -176,7 +178,7 @@ async function fill(folder: string, messages: number): Promise<Db> {
   return db;
 }
 
-/** The hub's CPU for a turn on an empty and on a full store, in alternating rounds. */
+/** The hub's CPU for a turn on an empty and on a full store, in alternating rounds; then an erasure. */
 async function compareTurns(empty: string, full: string) {
   const { words } = writer(3);
   const model = await startModel(() => words(40), { record: false });
@@ -191,9 +193,12 @@ async function compareTurns(empty: string, full: string) {
       costs.push(((await hub.cpuMs()) - before) / ROUND_TURNS);
     }
   }
+  const started = performance.now();
+  if (!(await hubs[1]?.erase("user1"))?.ok) throw new Error("The erasure failed");
+  const erasureSeconds = round((performance.now() - started) / 1000);
   await Promise.all([model.close(), ...hubs.map((hub) => hub.stop())]);
   const [emptyTurnMs, fullTurnMs] = sides.map(({ costs }) => percentile(costs, 0.5));
-  return { emptyTurnMs, fullTurnMs };
+  return { emptyTurnMs, fullTurnMs, erasureSeconds };
 }
 
 /** Text recall and the cost of a turn, with this many messages stored. */
@@ -242,6 +247,7 @@ export function measureVectors(entries = 100_000, dimensions = 1536) {
     const query = { vector, least: 0.35, limit: 40, signal: new AbortController().signal };
     const stalls = monitorEventLoopDelay({ resolution: 1 });
     const times: number[] = [];
+    const cpuBefore = process.cpuUsage();
     stalls.enable();
     for (let n = 0; n < 5; n++) {
       const started = performance.now();
@@ -249,8 +255,13 @@ export function measureVectors(entries = 100_000, dimensions = 1536) {
       times.push(performance.now() - started);
     }
     stalls.disable();
+    const { user, system } = process.cpuUsage(cpuBefore);
     await db.close();
-    return { vectorMs: percentile(times, 0.5), stallP99Ms: round(stalls.percentile(99) / 1e6) };
+    return {
+      vectorMs: percentile(times, 0.5),
+      vectorCpuMs: round((user + system) / 1000 / times.length),
+      stallP99Ms: round(stalls.percentile(99) / 1e6),
+    };
   });
 }
 

@@ -112,6 +112,22 @@ describe("summaries", () => {
     expect(summariesOf(w.model)[1].prompt).toContain("number 1.");
   });
 
+  it("gets past a run of more events than one batch holds", async () => {
+    const calls = Array.from({ length: 340 }, (_, n) => ({
+      name: "remember",
+      input: { key: "count", value: `${n}` },
+    }));
+    const w = await memoryWorld({
+      script: ({ results }) => (results.length ? "Done." : { calls }),
+    });
+    const ada = await w.open();
+    await ada("Count to 340");
+    w.model.script(obedient);
+    await chatter(ada, 17);
+    await summaryOf(ada);
+    expect(summariesOf(w.model)[0].prompt).toContain("Count to 340");
+  });
+
   it("makes no summary call over budget", async () => {
     const usage = { input: 99, output: 1 };
     const config = { budgets: { person: { tokens: 1700 } } };

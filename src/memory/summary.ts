@@ -4,7 +4,7 @@ import type { Services } from "../hub/hub.ts";
 import { estimateTokens, HubError } from "../protocol/index.ts";
 import { type Audience, audienceOf } from "../store/audience.ts";
 import { type Conversation, getConversation, lockConversation } from "../store/conversations.ts";
-import { StoreUnavailable, type Tx } from "../store/db.ts";
+import { type Queries, StoreUnavailable, type Tx } from "../store/db.ts";
 import { append, promptEvents } from "../store/events.ts";
 import { type Fact, factsFor } from "../store/facts.ts";
 import { saveSummary, wasForgotten } from "../store/summaries.ts";
@@ -57,10 +57,8 @@ export async function summarise(services: Services, job: Job, signal: AbortSigna
   const { db } = services;
   const conversation = await getConversation(db, job.conversation);
   if (!conversation) return false;
-  const { id, windowFrom, version } = conversation;
-  const to = Math.min(version, windowFrom + BATCH_EVENTS);
-  const exchanges = exchangesOf(await promptEvents(db, id, windowFrom, to));
-  const due = dueIn(exchanges, job);
+  const { id } = conversation;
+  const { exchanges, due } = await nextBatch(db, conversation, job);
   if (due === 0) return false;
 
   const audience = await audienceOf(db, conversation);
@@ -70,13 +68,24 @@ export async function summarise(services: Services, job: Job, signal: AbortSigna
   const { summary, facts } = parse(services.redactor.redact(text));
   if (!summary) throw new HubError("model_refused", "The model gave an empty summary.");
 
+  const next = exchanges[count]?.from ?? conversation.windowFrom;
   return db.transact(async (tx) => {
     await lockConversation(tx, id);
-    if (!(await saveSummary(tx, conversation, summary, exchanges[count]?.from ?? to))) return false;
+    if (!(await saveSummary(tx, conversation, summary, next))) return false;
     await append(tx, id, [{ type: "agent.memory.updated", change: "summarised" }]);
     for (const fact of facts) await keepFact(tx, job, { audience, known, ...fact });
     return true;
   });
+}
+
+/** Reads on past a stretch that holds too little, as after pruning, an erasure or one huge run. */
+async function nextBatch(db: Queries, { id, windowFrom, version }: Conversation, job: Job) {
+  for (let events = BATCH_EVENTS; ; events *= 2) {
+    const to = Math.min(version, windowFrom + events);
+    const exchanges = exchangesOf(await promptEvents(db, id, windowFrom, to));
+    const due = dueIn(exchanges, job);
+    if (due > 0 || to === version) return { exchanges, due };
+  }
 }
 
 interface Material {
