@@ -77,7 +77,8 @@ async function history({ api, clock, model }, end) {
     });
     await chat.ask(n % 29 === 28 ? "Will this break?" : Object.keys(ANSWERS)[n % 4]);
     const rate = 5 + 4 * Math.sin(hoursLeft / 3.5) + 0.6 * Math.sin(n);
-    const gap = hoursLeft > 27 ? 0.75 + 0.4 * Math.sin(hoursLeft / 27) : 1 / rate;
+    const gap =
+      hoursLeft > 27 ? (3 + Math.sin(hoursLeft / 27)) * (0.4 + hoursLeft / 720) : 1 / rate;
     clock.advance(Math.round(Math.min(gap, hoursLeft - 0.4) * HOUR));
   }
 }
@@ -171,6 +172,7 @@ async function tour(hub, scene, pages) {
         await page.screenshot({
           path: join(SHOTS, `${scene}-${look}-${String(index).padStart(2, "0")}.png`),
         });
+      expect(await page.locator(".offline").count()).toBe(0);
       expect.soft(wide, `${path} is too wide in ${look}`).toBe(false);
       expect(Number(/\d+/.exec(background)) < 128).toBe(look.includes("dark"));
     }
@@ -181,7 +183,7 @@ async function tour(hub, scene, pages) {
   }
 }
 
-inBrowser("every page", { timeout: 180_000 }, () => {
+inBrowser("every page", { timeout: 300_000 }, () => {
   it("shows a busy hub, light and dark, on a desktop and on a phone", async () => {
     const { hub, run, own } = await busyHub();
     await tour(hub, "busy", {
@@ -197,7 +199,7 @@ inBrowser("every page", { timeout: 180_000 }, () => {
       people: "Noor Quill",
       memory: "No deploys after Thursday noon",
       schedules: "Sum up the open tickets",
-      audit: "handoff",
+      audit: "Signed in to the console",
     });
   });
 

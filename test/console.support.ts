@@ -55,7 +55,8 @@ export async function openConsole(hub, { link, ...options } = {}) {
   await page.goto(link ?? hub.url + (await hub.api.call("POST", "/v1/sign-in-links")).body.path);
   await page.getByRole("heading", { level: 1 }).waitFor();
   return Object.assign(page, {
-    sees: (text) => page.getByRole("main").getByText(text).first().waitFor(),
+    sees: (text) =>
+      page.getByRole("main").getByText(text).filter({ visible: true }).first().waitFor(),
     follow: (name) => page.getByRole("link", { name }).first().click(),
     push: (name) => page.getByRole("button", { name, exact: true }).first().click(),
     async say(text) {

@@ -264,7 +264,7 @@ inBrowser("looking into the hub", () => {
   });
 
   it("shows a page at a time of many conversations, and of a long one", async () => {
-    const around = await surroundings();
+    const around = await surroundings({ env: { DATABASE_URL: "" } });
     await fillStore(join(around.folder, "data"), { conversations: 120, events: 10_000 });
     const page = await openConsole(await program(around));
     await page.follow("Conversations");

@@ -59,14 +59,14 @@ export function useConnection(client: Client): Connection {
       if (up) changed();
     }
     // `onConnection` says nothing of a stream that has never opened.
-    const open: Client["open"] = (...call) =>
-      client.open(...call).catch((error) => {
+    const open = (options: RequestOptions) =>
+      client.open("GET", "/v1/changes", options).catch((error) => {
         if (!stop.signal.aborted) setConnected(false);
         throw error;
       });
     async function follow() {
       const options = { signal: stop.signal, patienceMs: Infinity, onConnection };
-      for await (const _ of followEvents(open, "/v1/changes", options)) changed();
+      for await (const _ of followEvents(open, options)) changed();
     }
     follow().catch(() => setConnected(false));
     return () => {

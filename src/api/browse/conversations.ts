@@ -1,6 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { z } from "zod";
 import { activeAgent } from "../../hub/routes.ts";
+import { parse, plainText } from "../../markdown/index.ts";
 import { endingSchema, eventSchema, type Message, textOf } from "../../protocol/index.ts";
 import { listConversations, listRuns } from "../../store/browse.ts";
 import { findChannel } from "../../store/channels.ts";
@@ -18,7 +19,8 @@ const EXCERPT = 160;
 
 function excerpt(message: Message | undefined): string {
   const start = textOf(message ?? { content: "" }).slice(0, EXCERPT * 4);
-  const characters = [...start.replace(/\s+/g, " ").trim()];
+  const said = message?.role === "assistant" ? plainText(parse(start)) : start;
+  const characters = [...said.replace(/\s+/g, " ").trim()];
   return characters.slice(0, EXCERPT).join("") + (characters.length > EXCERPT ? "…" : "");
 }
 

@@ -81,7 +81,7 @@ function Conversation({ listed, actions }: { listed: ListedConversation } & Omit
   return (
     <Page
       fills
-      title={listed.title || "New conversation"}
+      title={listed.title || "Conversation"}
       about={
         <span class="row">
           <Platform name={listed.platform} />

@@ -21,7 +21,7 @@ function Listing({ query }: Pick<Route, "query">) {
   return (
     <Page title="Conversations" about="From every platform, the latest activity first.">
       <div class="row toolbar">
-        <Search name="q" label="Search messages, channels and people" />
+        <Search name="q" label="Search messages and names" />
         <Filter
           name="platform"
           label="Platform"
@@ -71,7 +71,9 @@ export function ConversationList(props: { conversations: ListedConversation[]; p
       {props.conversations.map((it) => (
         <li key={it.id}>
           <a href={href(`${props.page}/${it.id}`)}>
-            <strong dir="auto">{it.title || "No text"}</strong>
+            <strong dir="auto">
+              {it.title || (it.version > 0 ? "Untitled" : "No messages yet")}
+            </strong>
             <span class="when">
               {(it.run || (it.ending && it.ending !== "answered")) && (
                 <EndingBadge ending={it.run ? null : (it.ending ?? null)} />

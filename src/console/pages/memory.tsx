@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import type { ListedChannel } from "../../api/browse/shapes.ts";
 import type { Client } from "../../api/client.ts";
 import { useGet } from "../hub.ts";
 import { Action, download, Search } from "../parts/controls.tsx";
@@ -11,6 +12,8 @@ const ORIGINS = { told: "Was told", tool: "After a tool call", summary: "From a 
 
 export function MemoryPage({ query: { q, identity, before } }: Route) {
   const page = useGet("/v1/facts", { query: { q, identity, before, limit: 50 } });
+  const channels = useGet("/v1/channels", { query: { dm: false, limit: 200 }, tick: 0 }).data
+    ?.channels;
   return (
     <Page
       title="Memory"
@@ -34,7 +37,7 @@ export function MemoryPage({ query: { q, identity, before } }: Route) {
                     <span dir="auto">{value}</span>
                   </span>
                 ),
-                "Kept for": ({ scope }) => <Scope scope={scope} />,
+                "Kept for": ({ scope }) => <Scope scope={scope} channels={channels} />,
                 Source: ({ conversation, origin }) => (
                   <a href={href(`conversations/${conversation}`)}>{ORIGINS[origin]}</a>
                 ),
@@ -69,7 +72,7 @@ export function MemoryPage({ query: { q, identity, before } }: Route) {
 }
 
 /** A scope is an identity, a channel's id, or that and a thread. */
-function Scope({ scope }: { scope: string }) {
+function Scope({ scope, channels }: { scope: string; channels?: ListedChannel[] }) {
   const [channel, thread] = scope.split("/");
   if (!scope.startsWith("ch_")) {
     return (
@@ -78,8 +81,9 @@ function Scope({ scope }: { scope: string }) {
       </a>
     );
   }
+  const name = channels?.find(({ id }) => id === channel)?.name ?? "a channel";
   return (
-    <a href={href("conversations", { channel })}>{thread ? "A private thread" : "A channel"}</a>
+    <a href={href("conversations", { channel })}>{thread ? `A private thread in ${name}` : name}</a>
   );
 }
 

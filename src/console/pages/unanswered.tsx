@@ -8,7 +8,7 @@ import { href, type Route } from "../route.ts";
 
 function Where({ platform, conversation }: Pick<Ignored, "platform" | "conversation">) {
   return (
-    <span class="row">
+    <span class="row whole">
       <Platform name={platform} />
       {conversation && <a href={href(`conversations/${conversation}`)}>Conversation</a>}
     </span>

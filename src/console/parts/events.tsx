@@ -129,7 +129,10 @@ export function noteOf(event: Event): { icon: IconName; text: string } | undefin
   switch (event.type) {
     case "agent.handoff": {
       const verb = event.kind === "ask" ? "asked" : "handed over to";
-      const text = `${event.from} ${verb} ${event.to}${HANDOFF[event.status]}`;
+      // A switch of agents is over as soon as it is made.
+      const status =
+        event.kind === "agent" && event.status === "resolved" ? "" : HANDOFF[event.status];
+      const text = `${event.from} ${verb} ${event.to}${status}`;
       return { icon: "arrow", text: text + because(event.reason) };
     }
     case "agent.memory.updated":
