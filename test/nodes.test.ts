@@ -154,13 +154,13 @@ onPostgres("two nodes", () => {
     for (const answer of answers.slice(8)) expect(answer).toContain("used up");
   });
 
-  test("a schedule that is made on one fires once, and can be read on the other", async () => {
-    const { a, b, model } = await cluster();
-    const when = new Date(Date.now() + 3000).toISOString().replace(/\.\d+/, "");
-    const made = await many(10, (n) =>
-      a.api.call("POST", "/v1/schedules", { when, prompt: `job ${n}` }),
-    );
-    expect(made.map(({ status }) => status)).toEqual(made.map(() => 201));
+  test("schedules that both find due fire once each", async () => {
+    const { a, b, model, query } = await cluster();
+    const add = ({ api }) => api.call("POST", "/v1/schedules", { when: "0 9 1 1 *", prompt: "Go" });
+    await many(10, () => add(a));
+    await query("UPDATE schedules SET next_at = $1", Date.now());
+    // A new one makes every node look at what is due.
+    await add(b);
     await until(async () => {
       const { schedules } = await b.api.get("/v1/schedules");
       return schedules.filter(({ status }) => status === "succeeded").length === 10;
@@ -198,6 +198,7 @@ onPostgres("two nodes", () => {
       const { chat } = it;
       const places = [];
       const traffic = setInterval(() => {
+        if (places.length > chat.posts().length + 15) return;
         const user = chat.user(`User${places.length}`);
         places.push(chat.say(user, chat.dm(user), `request ${places.length}`).place);
       }, 150);
