@@ -17,8 +17,9 @@ interface Act {
   /**
    * `member`: the platform vouches for them, as for a full member of the Slack workspace.
    * `anonymous`: the id is not one person's, so it can carry no role.
+   * `unknown`: the platform could not be asked just now, so what it last said still holds.
    */
-  standing?: "member" | "anonymous";
+  standing?: "member" | "anonymous" | "unknown";
   channelName?: string;
 }
 
