@@ -9,7 +9,6 @@ import {
   mkdtempSync,
   readdirSync,
   rmSync,
-  symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
@@ -22,13 +21,13 @@ const clone = join(scratch, "clone");
 
 function run(cwd, command, ...args) {
   console.log(`> ${command} ${args.join(" ")}`);
-  execFileSync(command, args, { cwd, stdio: "inherit", timeout: 15 * 60_000 });
+  execFileSync(command, args, { cwd, stdio: "inherit", timeout: 30 * 60_000 });
 }
 
 const SOURCES = {
   pack() {
-    // Packing builds, and for that the dependencies that are installed here will do.
-    symlinkSync(join(root, "node_modules"), join(clone, "node_modules"), "junction");
+    // Packing builds the package, for which better-sqlite3 need not be compiled.
+    run(clone, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund");
     run(clone, "npm", "pack", "--silent", "--pack-destination", scratch);
     return join(
       scratch,

@@ -1,7 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { until } from "../src/testing/index.ts";
+import { storedText } from "./memory.support.ts";
 import { call, PNG, shop } from "./support/replay.ts";
 
 describe("a fork", () => {
@@ -100,9 +99,6 @@ describe("a fork of a DM", () => {
 
     expect((await hub.api.call("DELETE", `/v1/people/slack:${ann.id}`)).status).toBe(200);
     expect([await fork.history(), await second.history()]).toEqual([[], []]);
-    const data = join(hub.folder, "data");
-    for (const file of readdirSync(data)) {
-      expect(/sciatica/i.test(readFileSync(join(data, file), "latin1")), file).toBe(false);
-    }
+    expect(/sciatica/i.test(await storedText(hub))).toBe(false);
   });
 });

@@ -5,9 +5,7 @@ import type { Queries } from "../../store/db.ts";
 import { promptEvents } from "../../store/events.ts";
 import { landmarksOf } from "../../store/landmarks.ts";
 import { getRun, type StoredRun } from "../../store/runs.ts";
-
-/** How far back the window reaches for a run that ended before it had a snapshot. */
-const WINDOW_EVENTS = 400;
+import { WINDOW_EVENTS } from "../claim.ts";
 
 /** What the store holds of a run. */
 export interface Recording {

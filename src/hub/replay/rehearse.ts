@@ -1,7 +1,6 @@
 import { failure } from "../../agent/calls.ts";
 import type { Outcome, RunContext } from "../../agent/context.ts";
 import { inputOf, isSameCall } from "../../agent/guards.ts";
-import { instructionsFor } from "../../agent/instructions.ts";
 import { runAgent } from "../../agent/loop.ts";
 import { callsOf, stepsOf } from "../../agent/progress.ts";
 import {
@@ -15,7 +14,8 @@ import { roleFor } from "../access.ts";
 import { charge, checkBudget } from "../budgets.ts";
 import { mayUse, toolsOf } from "../gate.ts";
 import type { Hub, Run } from "../hub.ts";
-import { agentNamed, isAgent } from "../routes.ts";
+import { isAgent } from "../routes.ts";
+import { offerTo } from "../setting.ts";
 import { handedByBefore, type Recording } from "./recording.ts";
 
 /** Replays are counted apart, so that they use up no real channel's budget. */
@@ -108,21 +108,15 @@ function contextFor(hub: Hub, recording: Recording, run: Run, rehearsal: Rehears
     async setting() {
       await checkBudget(hub, payer());
       const { snapshot } = recording.steps[turn()] ?? recording.steps.at(-1) ?? {};
-      const { instructions, model: usual } = agentNamed(config, run.agent);
-      const model = rehearsal.model ?? usual;
-      const briefed: (string | undefined)[] = [];
-      for (const { brief } of hub.features)
-        briefed.push((await brief?.(run, signal))?.instructions);
+      const briefed: string[] = [];
+      for (const feature of hub.features) {
+        const { instructions } = (await feature.brief?.(run, signal)) ?? {};
+        if (instructions) briefed.push(instructions);
+      }
       return {
-        agent: run.agent,
-        model,
+        ...offerTo(hub, run, briefed.join("\n\n"), rehearsal.model),
         at: snapshot?.at ?? recording.run.startedAt,
         timezone: snapshot?.timezone ?? config.timezone,
-        tokens: config.models[model ?? "default"]?.promptTokens ?? config.limits.promptTokens,
-        instructions: redactor.redact(instructionsFor(instructions, ...briefed)),
-        tools: toolsOf(hub, run)
-          .filter((tool) => mayUse(tool, run.role, run.request))
-          .map(({ name, description, parameters }) => ({ name, description, parameters })),
         background: await recording.text(snapshot?.background),
         aside: await recording.text(snapshot?.aside),
       };
