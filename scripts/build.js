@@ -1,4 +1,4 @@
-import { rm } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -15,16 +15,26 @@ const markdownLibraries = {
   },
 };
 
-function buildProgram(outdir) {
-  return build({
+/** Every start loads these, and as one file they take half the time and memory that hundreds do. */
+const BUNDLED = ["zod", "hono", "@hono/node-server", "openai", "eventsource-parser"];
+
+async function buildProgram(outdir) {
+  const { dependencies } = JSON.parse(await readFile(join(root, "package.json"), "utf8"));
+  await build({
     ...shared,
     entryPoints: { cli: "src/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" },
     outdir,
     splitting: true,
     platform: "node",
     target: "node20",
-    packages: "external",
+    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    minifyWhitespace: true,
+    lineLimit: 500,
   });
+  const licences = [...BUNDLED, "preact", "marked", "marked-cjk-friendly", "entities"].map(
+    async (name) => `${name}\n\n${await readFile(join(root, "node_modules", name, "LICENSE"))}`,
+  );
+  await writeFile(join(outdir, "LICENCES.txt"), (await Promise.all(licences)).join("\n\n"));
 }
 
 function buildConsole(outdir) {

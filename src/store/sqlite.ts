@@ -96,7 +96,10 @@ function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
             ...queries,
             now: clock.now(),
             afterCommit: (task) => tasks.push(task),
-            notify: (notice) => tasks.push(() => notify(notice)),
+            // Dispatch only queues a claim at this notice. Told early, that claim shares the
+            // message's commit, and so its fate, which saves each turn an fsync.
+            notify: (notice) =>
+              notice.type === "inbox" ? notify(notice) : tasks.push(() => notify(notice)),
           });
           tasks.push(() => resolve(value));
           return tasks;
@@ -131,6 +134,7 @@ function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
           tasks.push(() => job.fail(error));
         }
         prepare("RELEASE job").run();
+        if (batch.length < BATCH) batch.push(...queue.splice(0, BATCH - batch.length));
       }
       prepare("COMMIT").run();
       return tasks;
