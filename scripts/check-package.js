@@ -51,7 +51,8 @@ function check(way) {
   const compilerOptions = {
     module: "nodenext",
     target: "es2023",
-    lib: ["es2023"],
+    // Hono's types name CloseEvent, which those of Node 20 lack.
+    lib: ["es2023", "dom"],
     types: ["node"],
     strict: true,
     noEmit: true,
