@@ -72,6 +72,19 @@ describe("listing conversations", () => {
     );
   });
 
+  it("ends the paging where retention has cut a log off", async () => {
+    const { api, clock } = await world({ config: { retentionDays: 2 } });
+    const chat = await api.open();
+    await chat.ask("Old");
+    const { version: cut } = await chat.state();
+    clock.advance(1.5 * 86_400_000);
+    await chat.ask("New");
+    clock.advance(86_400_000);
+    await until(async () => (await chat.history()).length === 2);
+    const events = await everyPage(api, `/v1/conversations/${chat.id}/events?limit=3`, "events");
+    expect(events.map(({ seq }) => seq - cut).sort()).toEqual([1, 2, 3, 4, 5]);
+  });
+
   it("streams which conversations change", async () => {
     const { api } = await world();
     const stream = await api.listen("/v1/changes");

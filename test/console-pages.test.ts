@@ -154,6 +154,8 @@ const LOOKS = {
   }),
 };
 
+const shoot = (page, name) => SHOTS && page.screenshot({ path: join(SHOTS, `${name}.png`) });
+
 /** Opens each page, which must show its text, fit the window's width and have the look's colours. */
 async function tour(hub, scene, pages) {
   for (const [look, options] of Object.entries(LOOKS)) {
@@ -168,10 +170,7 @@ async function tour(hub, scene, pages) {
         ),
         background: getComputedStyle(document.documentElement).backgroundColor,
       }));
-      if (SHOTS)
-        await page.screenshot({
-          path: join(SHOTS, `${scene}-${look}-${String(index).padStart(2, "0")}.png`),
-        });
+      await shoot(page, `${scene}-${look}-${String(index).padStart(2, "0")}`);
       expect(await page.locator(".offline").count()).toBe(0);
       expect.soft(wide, `${path} is too wide in ${look}`).toBe(false);
       expect(Number(/\d+/.exec(background)) < 128).toBe(look.includes("dark"));
@@ -179,6 +178,10 @@ async function tour(hub, scene, pages) {
     if (options.isMobile) await page.push("Menu");
     await page.follow("Overview");
     await page.sees("Running now");
+    if (options.isMobile) await page.push("Menu");
+    await page.push("Sign out");
+    await page.sees("Sign in to Partyline");
+    await shoot(page, `${scene}-${look}-sign-in`);
     await page.close();
   }
 }

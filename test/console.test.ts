@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { fillStore } from "../bench/console.ts";
 import { until } from "../src/testing/index.ts";
 import { inBrowser, openConsole, toolModules } from "./console.support.ts";
-import { program } from "./support/program.ts";
+import { cli, program } from "./support/program.ts";
 import { latch, surroundings } from "./support/world.ts";
 
 const config = {
@@ -50,6 +50,19 @@ inBrowser("signing in", () => {
     await page.push("Sign out");
     await page.sees("Sign in to Partyline");
     expect((await hub.api.as(secret).call("GET", "/v1/overview")).status).toBe(401);
+  });
+
+  it("names the fault of a platform that cannot connect, and keeps the chosen theme", async () => {
+    const env = { TELEGRAM_BOT_TOKEN: "123456:not-the-emulators-token" };
+    const run = cli(await surroundings({ platforms: ["telegram"], env }), "start");
+    const [link, url] = await until(() => /(http\S+)\/#code=\S+/.exec(run.stdout));
+    const page = await openConsole({ url }, { link });
+    await page.getByRole("article", { name: "Telegram" }).getByText("TELEGRAM_BOT_TOKEN").waitFor();
+    await page.push("Theme: system");
+    await page.push("Theme: light");
+    await page.reload();
+    await page.sees("Needs you");
+    expect(await page.evaluate(() => getComputedStyle(document.body).colorScheme)).toBe("dark");
   });
 
   it("says so when the session has ended", async () => {

@@ -18,12 +18,14 @@ export interface Draft {
 
 interface Log {
   events: Event[];
+  /** Present while there are earlier events to read. */
+  next?: number;
   draft?: Draft;
 }
 
-async function readPage(client: Client, id: string, before?: number, signal?: AbortSignal) {
+function readPage(client: Client, id: string, before?: number, signal?: AbortSignal) {
   const options = { params: { id }, query: { before, limit: PAGE }, signal };
-  return (await client.request("GET", "/v1/conversations/{id}/events", options)).events;
+  return client.request("GET", "/v1/conversations/{id}/events", options);
 }
 
 function supersedes(event: Event, draft: Draft): boolean {
@@ -51,7 +53,9 @@ function extend(log: Log, arrivals: (Event | Delta)[]): Log {
     }
   }
   if (added.length === 0) return { ...log, draft };
-  return { events: [...log.events, ...added].slice(-Math.max(KEPT, log.events.length)), draft };
+  const all = [...log.events, ...added];
+  const events = all.slice(-Math.max(KEPT, log.events.length));
+  return { events, next: events.length < all.length ? events[0]?.seq : log.next, draft };
 }
 
 /** Earlier events were rewritten, so what was read of them no longer holds. */
@@ -83,10 +87,10 @@ export function useLog({ agent, id }: ConversationRef) {
       setLog((last) => last && extend(last, batch));
     }
     async function follow() {
-      const events = await readPage(client, id, undefined, signal);
+      const page = await readPage(client, id, undefined, signal);
       // Back from another tab, with nothing new: the pages that were opened stay.
-      const after = events.at(-1)?.seq;
-      setLog((last) => (last && last.events.at(-1)?.seq === after ? last : { events }));
+      const after = page.events.at(-1)?.seq;
+      setLog((last) => (last && last.events.at(-1)?.seq === after ? last : page));
       setError(undefined);
       for await (const event of client.events(
         { agent, id },
@@ -105,12 +109,10 @@ export function useLog({ agent, id }: ConversationRef) {
   }, [client, agent, id, visible, attempt]);
 
   async function showEarlier() {
-    const first = log?.events[0]?.seq;
-    const earlier = await readPage(client, id, first);
+    const before = log?.next;
+    const { events, next } = await readPage(client, id, before);
     setLog((last) =>
-      last && last.events[0]?.seq === first
-        ? { ...last, events: [...earlier, ...last.events] }
-        : last,
+      last && last.next === before ? { ...last, events: [...events, ...last.events], next } : last,
     );
   }
 

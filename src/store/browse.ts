@@ -101,7 +101,8 @@ export async function listConversations(db: Queries, filter: ConversationFilter)
        ${outermost("agent.message.created", "DESC")} AS last,
        ${outermost("agent.run.finished", "DESC")} AS finished
      FROM (
-       SELECT c.* FROM conversations c ${sql} ORDER BY c.updated_at DESC, c.id DESC LIMIT ?) AS c
+       SELECT c.* FROM conversations c ${sql} ORDER BY c.updated_at DESC, c.id DESC LIMIT ?
+     ) AS c
      JOIN channels h ON h.id = c.channel LEFT JOIN identities i ON i.id = h.dm_with
      ORDER BY c.updated_at DESC, c.id DESC`,
     ...params,

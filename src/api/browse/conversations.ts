@@ -124,7 +124,12 @@ export const listingRoutes = [
       const last = Math.min(version, (call.query.before ?? Infinity) - 1);
       const after = Math.max(0, last - call.query.limit);
       const events = await eventsAfter(call.hub.db, id, after, last - after);
-      return { events: events.map(showEvent), next: after > 0 ? after + 1 : undefined };
+      // Where retention has cut the log's start off, the read runs on into the later page.
+      const page = events.filter(({ seq }) => seq <= last).map(showEvent);
+      return {
+        events: page,
+        next: after > 0 && page[0]?.seq === after + 1 ? after + 1 : undefined,
+      };
     },
   }),
 

@@ -105,9 +105,9 @@ function Conversation({ listed, actions }: { listed: ListedConversation } & Omit
       <div class="scroller" ref={scroller} tabIndex={0} role="log" aria-label="Messages">
         <div class="transcript">
           <Loaded of={log}>
-            {({ events }) => (
+            {({ next }) => (
               <>
-                {(events[0]?.seq ?? 1) > 1 && (
+                {next !== undefined && (
                   <div class="earlier">
                     <Action run={log.showEarlier}>Show earlier</Action>
                   </div>
