@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { loadConfig } from "../config/load.ts";
 import { whatToSet } from "../model/index.ts";
 import { createHub } from "../start/hub.ts";
@@ -5,6 +6,8 @@ import { tokenFile } from "../start/token.ts";
 
 /** Runs the hub until it is told to stop. */
 export async function start(): Promise<void> {
+  // V8 sizes its heap for the machine, and would let garbage grow to four times what is in use.
+  setFlagsFromString("--heap-growing-percent=30");
   const config = await loadConfig({ env: process.env, cwd: process.cwd() });
   const hub = await createHub({ config });
   for (const signal of ["SIGINT", "SIGTERM"]) {
