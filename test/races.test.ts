@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { until } from "../src/testing/index.ts";
+import { program } from "./support/program.ts";
 import { calling, never, tool, using } from "./support/tools.ts";
-import { world } from "./support/world.ts";
+import { latch, surroundings, world } from "./support/world.ts";
 
 // SQLite runs one transaction at a time. These hold on PostgreSQL only through locks.
 
@@ -67,4 +68,27 @@ test("messages that come in a burst enter the log in their order", async () => {
   const [{ id }] = (await api.get("/v1/conversations")).conversations;
   const { messages } = await api.get(`/v1/agents/assistant/conversations/${id}/history?limit=100`);
   expect(messages.filter(({ role }) => role === "user").map((it) => it.content)).toEqual(words);
+});
+
+test("a reply whose preview was never made is not repeated after a crash", async () => {
+  const refused = latch();
+  async function* chunks() {
+    yield "Early words. ";
+    await refused;
+  }
+  const it = await surroundings({ platforms: ["discord"], script: () => ({ chunks: chunks() }) });
+  const { chat } = it;
+  const first = await program(it);
+  chat.wire.fail("send", { how: "forbidden" });
+  chat.wire.fail("send", { how: "hang-after" });
+  const { place } = chat.say(chat.admin, chat.dm(chat.admin), "hello");
+  await until(() => chat.wire.calls.some(({ kind, status }) => kind === "send" && status === 403));
+  refused.open();
+  await chat.sees(place, "Early words.");
+  await first.kill();
+
+  await program(it);
+  chat.say(chat.admin, place, "/help");
+  await chat.sees(place, "Commands");
+  expect(chat.posts(place)).toHaveLength(2);
 });

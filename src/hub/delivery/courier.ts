@@ -139,6 +139,7 @@ export async function carry(
     return undefined;
   }
 
+  if (parcel.unsaved) await trip.save();
   while (partsLeft() > 0 || (letter.replaces && !progress.address)) {
     if (office.isClosed()) throw new Halt();
     try {

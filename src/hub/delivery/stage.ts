@@ -302,6 +302,7 @@ export function createStage(
     },
     handOver(parcel) {
       if (loaded) parcel.progress.spare = messages;
+      parcel.unsaved = unsaved;
       parcel.showing = showing;
       parcel.drafted = draft !== undefined && clock.now() - draft.at < DRAFT_LASTS_MS;
     },

@@ -27,6 +27,8 @@ export interface Parcel extends Owed {
   confirmedAt: number;
   /** What the preview's messages read now, by id, as far as is known. */
   showing?: Map<string, Block[]>;
+  /** The store names a preview that was never made, which a later owner would make. */
+  unsaved?: boolean;
   /** People can read a draft of it. */
   drafted?: boolean;
 }
