@@ -1,13 +1,12 @@
-import { setFlagsFromString } from "node:v8";
 import { loadConfig } from "../config/load.ts";
 import { whatToSet } from "../model/index.ts";
 import { createHub } from "../start/hub.ts";
 import { tokenFile } from "../start/token.ts";
+import { keepHeapSmall } from "./heap.ts";
 
 /** Runs the hub until it is told to stop. */
 export async function start(): Promise<void> {
-  // V8 sizes its heap for the machine, and would let garbage grow to four times what is in use.
-  setFlagsFromString("--heap-growing-percent=30");
+  keepHeapSmall();
   const config = await loadConfig({ env: process.env, cwd: process.cwd() });
   const hub = await createHub({ config });
   for (const signal of ["SIGINT", "SIGTERM"]) {
