@@ -9,8 +9,8 @@ const LAG_MS = 250;
 /** A run is given up after this many deaths, and a model call after this many faults at least. */
 const CRASHES = 4;
 const MODEL_FAULTS = 2;
-/** What someone is told who clicks again. */
-const TOO_LATE = "This has been decided already.";
+/** What someone is told who clicks again, or whose write goes to the admin. */
+const ASIDE = /^(This has been decided already|I have sent this request for pay)/;
 
 /** All that the checker knows. None of it comes from the hub's store. */
 export interface Evidence {
@@ -18,6 +18,8 @@ export interface Evidence {
   sightings: Sighting[];
   /** The channel that handoffs go to. */
   desk: string;
+  /** The admin's DM. */
+  admin: string;
   /** The request of each write that reached the ledger. */
   writes: number[];
   cuts: Cut[];
@@ -78,6 +80,7 @@ export function check(evidence: Evidence) {
 
 type Shown = Map<string, { post: Sighting; index: number }[]>;
 
+const waits = ({ kind, escalated }: Request) => KINDS[kind].waits || escalated;
 const nameOf = ({ number, kind, room }: Request) => `Request ${number} (${kind}, ${room})`;
 
 /** The things that a post says, each of which must be said once. */
@@ -101,7 +104,7 @@ function owedFor(request: Request): string[] {
 /** A notice counts only if it came before later messages' answers, and the faults explain it. */
 function hasNotice(request: Request, { sightings, requests, desk, cuts, modelFaults }: Evidence) {
   const { number, kind, room, at } = request;
-  const inTurn = !KINDS[kind].waits && kind !== "schedule";
+  const inTurn = !waits(request) && kind !== "schedule";
   for (const post of sightings) {
     if (post.at < at || (post.room !== room && !(kind === "desk" && post.room === desk))) continue;
     if (NOTICE.test(post.text)) {
@@ -111,7 +114,7 @@ function hasNotice(request: Request, { sightings, requests, desk, cuts, modelFau
       }
       return post.text.includes("model_") && modelFaults.filter(between).length >= MODEL_FAULTS;
     }
-    const overtakes = (it) => it.request > number && !KINDS[requests[it.request].kind].waits;
+    const overtakes = (it) => it.request > number && !waits(requests[it.request]);
     if (inTurn && marksIn(post.text, "answer").some(overtakes)) return false;
   }
   return false;
@@ -121,7 +124,7 @@ function disorderIn(requests: Request[], shown: Shown, sightings: Sighting[]): s
   const positions = new Map(sightings.map((post, position) => [post, position]));
   const latest = new Map<string, { piece: string; rank: number }>();
   return requests.flatMap((request) =>
-    (KINDS[request.kind].waits ? [] : piecesOf(request)).flatMap((piece) => {
+    (waits(request) ? [] : piecesOf(request)).flatMap((piece) => {
       // The last copy, since a preview that stayed is not the answer.
       const copy = shown.get(piece)?.at(-1);
       if (!copy) return [];
@@ -133,12 +136,15 @@ function disorderIn(requests: Request[], shown: Shown, sightings: Sighting[]): s
   );
 }
 
-function leaksIn({ room, versions }: Sighting, { requests, desk }: Evidence): string[] {
+function leaksIn({ room, versions }: Sighting, { requests, desk, admin }: Evidence): string[] {
   const text = versions.join("\n");
+  // A card quotes the conversation that it comes from, as its requester is told.
+  const card = room === admin && requests[marksIn(text, "order")[0]?.request];
+  const home = card?.escalated ? card.room : room;
   const belongs = ({ request, sort }) =>
     room === desk
       ? requests[request].kind === "desk" && ["brief", "outcome", "order"].includes(sort)
-      : requests[request].room === room;
+      : requests[request].room === home;
   const strangers = marksIn(text).filter((it) => !belongs(it));
   const found = [
     ...strangers.map((it) => it.text),
@@ -155,7 +161,7 @@ function judgeCopies(evidence: Evidence, shown: Shown, rooms: Map<string, Sighti
     [...shown.values()].flatMap((all) => all.slice(0, -1).map((it) => it.post)),
   );
   for (const post of evidence.sightings) {
-    const says = piecesIn(post).length > 0 || NOTICE.test(post.text) || post.text === TOO_LATE;
+    const says = piecesIn(post).length > 0 || NOTICE.test(post.text) || ASIDE.test(post.text);
     if (says && !post.unfinished && !extra.has(post)) continue;
     if (isInGap(post, rooms.get(post.room), evidence)) insideGaps[post.platform]++;
     else outsideGaps.push(`"${post.text.slice(0, 60)}" is one too many in ${post.room}`);

@@ -45,7 +45,8 @@ export function createMind(requests: Request[], dice: Dice) {
       const about = marksIn(asked.prompt).slice(-3);
       return `They talked about ${about.map((it) => mark("summary", it.request)).join(" ")}`;
     }
-    const [job] = asked.said.includes("[This is a scheduled job") ? marksIn(asked.said, "job") : [];
+    // The next message after a job's result quotes the job too.
+    const [job] = marksIn(asked.prompt, "request").length > 0 ? [] : marksIn(asked.said, "job");
     if (job) return mark("result", job.request);
     const [question] = marksIn(asked.said, "question");
     if (question) return `It is ${mark("order", question.request)}`;
@@ -115,7 +116,7 @@ function callFor({ kind, number }: Request, { messages: [system] }: Asked) {
       read: ["look_up", { order }],
       write: ["pay", { order }],
       gated: ["refund", { order }],
-      remember: ["remember", { key: "likes", text: mark("fact", number) }],
+      remember: ["remember", { key: "likes", value: mark("fact", number) }],
       schedule: ["schedule", { when: soon, prompt: mark("job", number) }],
       pass: ["handoff", { to: other, reason: order }],
       desk: ["handoff", { to: "desk", reason: mark("brief", number) }],

@@ -20,7 +20,7 @@ const SCRATCH = fileURLToPath(new URL("../../.build/chaos-runs", import.meta.url
 const TOOLS = fileURLToPath(new URL("tools.js", import.meta.url));
 /** The messages between two kills are spread over about this long. */
 const ROUND_MS = 1000;
-const LONGEST_ROUND_MS = 15_000;
+const LONGEST_ROUND_MS = 3000;
 const KILLS_A_DISASTER = 15;
 const WRITE_MS = 30;
 const UNDONE = `SELECT (SELECT count(*) FROM inbox WHERE state = 'waiting')
@@ -38,7 +38,7 @@ export interface Plan {
   seconds: number;
   /** A job is due on a whole minute, which the run has to wait for. */
   schedules: boolean;
-  /** How long a hub with nothing left to do is given, before what is unanswered counts as lost. */
+  /** How long people wait before they write on, and how long an idle hub is given at the end. */
   patienceMs?: number;
   /** Is handed the store between each kill and the restart, to show that the checker can fail. */
   tamper?(store: Store): Promise<unknown>;
@@ -47,12 +47,12 @@ export interface Plan {
 
 /** Drives traffic at the built program through faults, and gives what was sent and seen. */
 export async function runChaos(plan: Plan) {
-  const { seed, messages, kills, schedules, tamper } = plan;
+  const { seed, messages, kills, schedules, tamper, patienceMs = 30_000 } = plan;
   mkdirSync(SCRATCH, { recursive: true });
   const folder = mkdtempSync(join(SCRATCH, `${plan.store}-`));
   const store = await STORES[plan.store](folder);
   const groups = Math.min(12, Math.ceil(messages / 100));
-  const traffic = await startTraffic(diceOf(seed, "traffic"), { groups, schedules });
+  const traffic = await startTraffic(diceOf(seed, "traffic"), { groups, schedules, patienceMs });
   const mind = createMind(traffic.requests, diceOf(seed, "model"));
   const model = await startModel(mind.script, { record: false });
   const ledger = await startLedger();
@@ -78,7 +78,8 @@ export async function runChaos(plan: Plan) {
   /** Each kill comes in the midst of its share of the messages. */
   async function strike() {
     const { disasters } = faults;
-    const due = Math.max(disasters.length, Math.floor(kills / KILLS_A_DISASTER));
+    // An outage waits for its messages' answers, which a store that was tampered with may not give.
+    const due = tamper ? 0 : Math.max(disasters.length, Math.floor(kills / KILLS_A_DISASTER));
     let struck = 0;
     for (let round = 0; round < kills; round++) {
       allowed = (round + 2.5) * share;
@@ -91,6 +92,7 @@ export async function runChaos(plan: Plan) {
       const latest = Date.now() + LONGEST_ROUND_MS;
       const isDue = () => traffic.requests.length - traffic.open.size >= answered;
       while (!isDue() && Date.now() < latest) await rest(5);
+      while (traffic.requests.length < answered) await rest(5);
       await rest(dice.below(ROUND_MS / 4));
       await faults.kill();
       plan.progress?.(
@@ -108,7 +110,7 @@ export async function runChaos(plan: Plan) {
         busyAt = Date.now();
         continue;
       }
-      const patience = traffic.jobs.size > 0 ? 80_000 : (plan.patienceMs ?? 30_000);
+      const patience = traffic.jobs.size > 0 ? 80_000 : patienceMs;
       const owed = traffic.open.size + traffic.jobs.size > 0;
       if (Date.now() - busyAt > (owed ? patience : 300)) return;
     }
@@ -140,6 +142,7 @@ export async function runChaos(plan: Plan) {
     requests: traffic.requests,
     sightings: traffic.sightings(),
     desk: traffic.desk,
+    admin: traffic.admin,
     writes: ledger.writes,
     cuts: faults.cuts,
     unconfirmed: traffic.emulators.flatMap(({ platform, wire }) =>

@@ -1,12 +1,13 @@
 import { execFile, execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import Database from "better-sqlite3";
 import pg from "pg";
+import { until } from "../../src/testing/index.ts";
 
 const SCRIPT = fileURLToPath(new URL("../../scripts/postgres.sh", import.meta.url));
+const READ_ONLY = "SELECT current_setting('transaction_read_only') AS value";
 const run = promisify(execFile);
 
 /** Takes the store away from these nodes, and gives the function that brings it back. */
@@ -22,7 +23,7 @@ export interface Store {
 }
 
 /** With a limit of 0, no write to a file succeeds for that process. The disk itself is untouched. */
-function limitFiles(pid: number | string, bytes: 0 | "unlimited") {
+function limitFiles(pid: number, bytes: 0 | "unlimited") {
   return run("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`]);
 }
 
@@ -62,6 +63,12 @@ async function postgres(): Promise<Store> {
     return (await client.query(sql).finally(() => client.end())).rows;
   }
 
+  async function setReadOnly(value: "on" | "off") {
+    await query(`ALTER SYSTEM SET default_transaction_read_only = ${value}`);
+    await query("SELECT pg_reload_conf()");
+    await until(async () => (await query(READ_ONLY))[0].value === value);
+  }
+
   const stopBy = (action: string) => async () => {
     await control(action);
     return () => control("up");
@@ -73,23 +80,10 @@ async function postgres(): Promise<Store> {
     outages: {
       "PostgreSQL restart": stopBy("down"),
       "PostgreSQL crash": stopBy("crash"),
-      // A server that cannot write its log panics and stays down, as on a disk that is full.
+      // Hosted servers turn read-only when their disk fills. Others panic, which is the crash.
       async "full disk"() {
-        const [{ file }] = await query("SELECT pg_read_file('postmaster.pid') AS file");
-        const pid = Number.parseInt(file, 10);
-        const children = () => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8");
-        await limitFiles(pid, 0);
-        // Some of them will have ended by now.
-        await Promise.allSettled(
-          children()
-            .match(/\d+/g)
-            .map((child) => limitFiles(child, 0)),
-        );
-        return async () => {
-          // It may be down already.
-          await control("crash").catch(() => {});
-          await control("up");
-        };
+        await setReadOnly("on");
+        return () => setReadOnly("off");
       },
     },
     query,

@@ -11,7 +11,7 @@ import {
 import type { Dice } from "./dice.ts";
 import { KINDS, mark, marksIn, NOTICE, piecesOf } from "./marks.ts";
 
-/** Nobody writes more than this many messages past one that is still unanswered. */
+/** Nobody writes more than this many messages past one that they are still waiting for. */
 const AHEAD = 4;
 const CLICK_AGAIN_MS = 3000;
 
@@ -23,6 +23,8 @@ export interface Request {
   at: number;
   /** What its author decides, if asked. */
   verdict?: "Approve" | "Deny";
+  /** A write that followed one of unknown outcome, so that the hub asked the admin first. */
+  escalated?: true;
 }
 
 /** A post as people see it at the end. */
@@ -50,7 +52,7 @@ interface Room {
 export type Traffic = Awaited<ReturnType<typeof startTraffic>>;
 
 /** The three platforms and their people. Each has a DM, and shares a thread or topic with two more. */
-export async function startTraffic(dice: Dice, { groups, schedules }) {
+export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }) {
   const emulators = await Promise.all([
     startSlack(),
     startDiscord({ heartbeatMs: 2000 }),
@@ -58,6 +60,7 @@ export async function startTraffic(dice: Dice, { groups, schedules }) {
   ]);
   const rooms = emulators.flatMap((emulator) => roomsOn(emulator, groups));
   const desk = `slack:${emulators[0].channel("desk").channel}`;
+  const admin = emulators[0].user("Admin");
   const requests: Request[] = [];
   const sayings: { said: Said; room: Room; author: User }[] = [];
   const open = new Set<Request>();
@@ -72,6 +75,7 @@ export async function startTraffic(dice: Dice, { groups, schedules }) {
     if (!firstSeen.has(key)) firstSeen.set(key, { at: Date.now(), streamed: post.streaming });
     if (post.text.includes("needs approval")) {
       const request = requests[marksIn(post.text, "order")[0].request];
+      if (request.kind === "write") request.escalated = true;
       if (post.buttons.length > 0) cards.set(key, { post, request, clickedAt: 0 });
       else cards.delete(key);
       return;
@@ -91,7 +95,8 @@ export async function startTraffic(dice: Dice, { groups, schedules }) {
       if (!open.has(request) || Date.now() - clickedAt < CLICK_AGAIN_MS) continue;
       card.clickedAt = Date.now();
       const { room, author } = sayings[request.number];
-      room.emulator.click(author, post, request.verdict);
+      if (request.escalated) emulators[0].click(admin, post, "Approve");
+      else room.emulator.click(author, post, request.verdict);
     }
   }
 
@@ -112,6 +117,8 @@ export async function startTraffic(dice: Dice, { groups, schedules }) {
     return request;
   }
 
+  const holdsUp = (request?: Request) => open.has(request) && Date.now() - request.at < patienceMs;
+
   for (const emulator of emulators) emulator.onPost((post) => see(emulator, post));
   const clicking = setInterval(click, 100);
   let latest = rooms[0];
@@ -119,12 +126,13 @@ export async function startTraffic(dice: Dice, { groups, schedules }) {
   return {
     emulators,
     desk,
+    admin: `slack:${emulators[0].dm(admin).channel}`,
     requests,
     open,
     /** The scheduled jobs whose result has not shown yet. */
     jobs,
     env: Object.assign({}, ...emulators.map(({ env }) => env), {
-      PARTYLINE_ADMINS: `slack:${emulators[0].user("Admin").id}`,
+      PARTYLINE_ADMINS: `slack:${admin.id}`,
       PARTYLINE_ALLOW: "slack:*,discord:*,telegram:*",
     }),
     /** Says hello everywhere, since Discord cannot catch up on a person's first DM ever. */
@@ -133,7 +141,7 @@ export async function startTraffic(dice: Dice, { groups, schedules }) {
     send(platform?: string, kind?: string): Request | undefined {
       const free = rooms.filter(
         ({ sent, emulator }) =>
-          emulator.platform === (platform ?? emulator.platform) && !open.has(sent.at(-AHEAD)),
+          emulator.platform === (platform ?? emulator.platform) && !holdsUp(sent.at(-AHEAD)),
       );
       if (free.length === 0) return undefined;
       const [again, other] = [dice.chance(1 / 3), dice.pick(free)];
