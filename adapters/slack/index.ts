@@ -24,6 +24,7 @@ export function createAdapter(options: SlackOptions, surroundings: Surroundings)
       ...fit,
       receiving: options.appToken ? "connection" : "webhook",
       speakers: true,
+      answersInThreads: true,
       uploadLimit: 2 ** 30,
       typingLasts: 120_000,
       preview: ({ thread }) => (thread && streams.available() ? "stream" : "edit"),

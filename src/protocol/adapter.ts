@@ -46,6 +46,8 @@ export interface Capabilities extends Fit {
   receiving: "connection" | "webhook";
   /** A post can carry its own name and icon. Elsewhere the hub writes the name into the text. */
   speakers: boolean;
+  /** A message on a channel's main line is answered in a new thread, which has its id. */
+  answersInThreads?: boolean;
   /** The largest file that can be sent, in bytes. */
   uploadLimit: number;
   /** How long a typing sign lasts, in milliseconds. */

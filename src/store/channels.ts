@@ -13,13 +13,12 @@ export interface Channel {
 const COLUMNS = `id, former_id AS "formerId", admitted, bot_turns AS "botTurns",
   bot_turn_at AS "botTurnAt"`;
 
+const BY = `SELECT ${COLUMNS} FROM channels WHERE platform = ? AND account = ? AND`;
+const FIND = `${BY} platform_id = ? UNION ALL ${BY} former_id = ?`;
+
+/** By its present id, or else by its last: stored work and the config may still name that. */
 export function findChannel(db: Queries, { platform, account, channel }: Address) {
-  return db.get<Channel>(
-    `SELECT ${COLUMNS} FROM channels WHERE platform = ? AND account = ? AND platform_id = ?`,
-    platform,
-    account,
-    channel,
-  );
+  return db.get<Channel>(FIND, platform, account, channel, platform, account, channel);
 }
 
 /** Finds the channel of an address or makes it. `identity` is who is speaking there. */
@@ -44,9 +43,9 @@ export async function openChannel(tx: Tx, address: Address, identity: string, na
 
 /** Gives a channel its new platform id, and with it everything that it has learned. */
 export async function moveChannel(tx: Tx, from: Address, to: string): Promise<void> {
-  const old = await findChannel(tx, from);
-  if (!old) return;
+  const old = await openChannel(tx, from, "");
   const newcomer = await findChannel(tx, { ...from, channel: to });
+  if (newcomer?.id === old.id) return;
   if (newcomer) await tx.run("UPDATE channels SET platform_id = id WHERE id = ?", newcomer.id);
   await tx.run(
     "UPDATE channels SET former_id = platform_id, platform_id = ? WHERE id = ?",

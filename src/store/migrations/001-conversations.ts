@@ -26,6 +26,8 @@ export const conversations: Migration = ({ serial, bytes, clustered }) => `
     bot_turn_at BIGINT NOT NULL DEFAULT 0,
     UNIQUE (platform, account, platform_id)
   );
+  CREATE INDEX channels_moved ON channels (platform, account, former_id)
+    WHERE former_id IS NOT NULL;
 
   CREATE TABLE conversations (
     id TEXT PRIMARY KEY,
