@@ -53,6 +53,21 @@ test("a full member of the Slack workspace may speak, and an outsider may not", 
   expect((await chat.ask(eve, chat.dm(eve), "hi")).text).toContain("I don't know you yet");
 });
 
+test("a failed look-up on Slack takes nobody's membership, and gives none", async () => {
+  const it = await world({ platforms: ["slack"], closed: true });
+  const { chat, clock } = it;
+  const [ana, ben] = [chat.user("Ana"), chat.user("Ben")];
+  const ask = async (user, text) => (await chat.ask(user, chat.dm(user), text)).text;
+  await ask(ana, "hello");
+  await it.restart();
+  chat.wire.fail("users.info", { how: "error" }, { times: 2 });
+  expect(await ask(ana, "still here")).toContain("still here");
+  expect(await ask(ben, "new here")).toContain("could not check who you are");
+  expect(await it.api.get("/v1/pairings")).toEqual({ pairings: [] });
+  clock.advance(2000);
+  expect(await ask(ben, "once more")).toContain("Ben: once more");
+});
+
 test("rights are checked when the call runs, not only when tools are offered", async () => {
   const thinking = latch();
   const tools = [tool("look"), tool("change", undefined, { effect: "write" })];

@@ -64,7 +64,7 @@ test("a hung look-up keeps the chat in order, vouches for nobody and spares othe
   await until(() => items.length >= 3);
   expect(items.slice(0, 3).map(({ text, standing }) => [text, standing])).toEqual([
     ["elsewhere", "member"],
-    ["first", undefined],
+    ["first", "unknown"],
     ["second", "member"],
   ]);
 });

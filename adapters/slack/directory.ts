@@ -16,7 +16,7 @@ export interface Self {
 
 export interface Profile {
   author: Author;
-  standing?: "member";
+  standing?: "member" | "unknown";
 }
 
 export type Directory = ReturnType<typeof createDirectory>;
@@ -25,7 +25,7 @@ export type Directory = ReturnType<typeof createDirectory>;
 const KEPT = 10 * 60_000;
 const RETRY = 2000;
 
-/** Who is who. A failed look-up gives the bare id and no standing, and never stops a message. */
+/** Who is who. A failed look-up gives the bare id, and never stops a message. */
 export function createDirectory({ call }: Client, { clock, log }: Surroundings) {
   let known: Promise<Self> | undefined;
 
@@ -44,7 +44,10 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
     return known;
   }
 
-  function cached<T>(lookUp: (id: string) => Promise<T>, unknown: (id: string) => T) {
+  function cached<T>(
+    lookUp: (id: string) => Promise<T>,
+    unknown: (id: string, forGood: boolean) => T,
+  ) {
     const cache = new LRUCache<string, { value: Promise<T>; until: number }>({ max: 10_000 });
     return (id: string) => {
       const hit = cache.get(id);
@@ -53,9 +56,10 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
         log.warn({ id, reason: reasonOf(error) }, "A Slack look-up failed");
         const failure = error instanceof PlatformError ? error.failure : undefined;
         const pause = failure?.kind === "wait" ? failure.ms : RETRY;
-        entry.until = clock.now() + (failure?.kind === "permanent" ? KEPT : pause);
+        const forGood = failure?.kind === "permanent";
+        entry.until = clock.now() + (forGood ? KEPT : pause);
         // Through an outage, what Slack last said still holds.
-        return hit && failure?.kind !== "permanent" ? hit.value : unknown(id);
+        return hit && !forGood ? hit.value : unknown(id, forGood);
       });
       const entry = { value, until: clock.now() + KEPT };
       cache.set(id, entry);
@@ -81,7 +85,10 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
 
   return {
     self,
-    profile: cached(profile, (id) => ({ author: { platform: "slack", id, name: id } })),
+    profile: cached(profile, (id, forGood): Profile => {
+      const author = { platform: "slack", id, name: id };
+      return forGood ? { author } : { author, standing: "unknown" };
+    }),
     channelName: cached(channelName, () => undefined),
   };
 }
