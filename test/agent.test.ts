@@ -71,6 +71,27 @@ test("every failure is a result with a code and a reason", async () => {
   expect(await ending()).toBe("answered");
 });
 
+test("a write whose result is no JSON still counts as done", async () => {
+  const pay = tool("pay", () => ({ id: 7n }), { effect: "write", approval: "none" });
+  const { ask } = await talk({ ...using([pay]), script: calling(["pay"]) });
+  expect((await ask("go")).content).toContain("Done, but the result cannot be shown");
+});
+
+test("a check of the input that never ends costs the tool's timeout", async () => {
+  let checking = false;
+  const input = z.object({}).refine(async () => {
+    checking = true;
+    await never();
+  });
+  const book = tool("book", undefined, { input, timeoutSeconds: 5 });
+  const { ask, clock } = await talk({ ...using([book]), script: calling(["book"]) });
+  const answer = ask("go");
+  await until(() => checking);
+  clock.advance(5000);
+  expect((await answer).content).toContain("timeout: The tool gave no result within 5 s");
+  expect(book.ran).toEqual([]);
+});
+
 test("a 50 MB result is cut to a head, and the rest can be paged", async () => {
   const lines = Array.from({ length: 4_000_000 }, (_, index) => `line ${index}\n`).join("");
   const { model, ask } = await talk({

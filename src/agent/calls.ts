@@ -44,76 +44,92 @@ async function runCall(context: RunContext, { call, started }: CallState): Promi
   const attempt =
     started?.effect === "write"
       ? unknownOutcome("The hub restarted during this call")
-      : await check(call, toolFor(context, call));
+      : await check(context, call);
   if ("status" in attempt) return context.end(call, { result: attempt, files: [], ms: 0 });
 
   const told = await context.begin(attempt);
   if (told) await context.end(call, await execute(context, attempt, told));
 }
 
-async function check(call: ToolCall, tool: Tool | undefined): Promise<Attempt | Result> {
+async function check(context: RunContext, call: ToolCall): Promise<Attempt | Result> {
+  const tool = toolFor(context, call);
   if (!tool) {
     return failure("unknown_tool", `There is no tool "${call.name}". Use one that is offered.`);
   }
   const input = inputOf(call);
   if (input === undefined) return failure("invalid_input", "The arguments must be a JSON object.");
   try {
-    const parsed = await tool.input.safeParseAsync(input);
+    const parsed = await inTime(context, tool, () => tool.input.safeParseAsync(input));
     if (parsed.success) return { call, tool, input: parsed.data };
     const faults = parsed.error.issues.map(({ path, message }) =>
       `${path.join(".")} ${message}`.trim(),
     );
     return failure("invalid_input", faults.join("; "));
   } catch (error) {
-    return failure("invalid_input", reasonOf(error));
+    context.signal.throwIfAborted();
+    return failure(error instanceof Late ? error.code : "invalid_input", reasonOf(error));
   }
 }
 
-/** Runs the tool. It is left behind at its timeout, whether or not it heeds its signal. */
 async function execute(
   context: RunContext,
   { tool, input }: Attempt,
   told: Omit<ToolContext, "signal" | "attach">,
 ): Promise<Yield> {
   const { clock } = context;
-  const seconds = tool.timeoutSeconds ?? context.limits.toolSeconds;
-  const controller = new AbortController();
   const files: Yield["files"] = [];
+  const attach: ToolContext["attach"] = (file) => void files.push(file);
   const started = clock.now();
-  let release = () => {};
-
-  const givenUp = new Promise<never>((_, reject) => {
-    const giveUp = (reason: unknown) => {
-      reject(reason);
-      controller.abort(reason);
-    };
-    const onStop = () => giveUp(context.signal.reason);
-    const cancel = clock.after(seconds * 1000, () =>
-      giveUp(new HubError("timeout", `The tool gave no result within ${seconds} s`)),
-    );
-    context.signal.addEventListener("abort", onStop);
-    release = () => {
-      cancel();
-      context.signal.removeEventListener("abort", onStop);
-    };
-  });
-
   try {
-    context.signal.throwIfAborted();
-    const attach: ToolContext["attach"] = (file) => void files.push(file);
-    const running = tool.run(input, { ...told, attach, signal: controller.signal });
-    const value = await Promise.race([givenUp, running]);
-    const output = typeof value === "string" ? value : (JSON.stringify(value) ?? "Done.");
-    return { result: { status: "done", output }, files, ms: clock.now() - started };
+    const value = await inTime(context, tool, (signal) =>
+      tool.run(input, { ...told, attach, signal }),
+    );
+    const result: Result = { status: "done", output: outputOf(value) };
+    return { result, files, ms: clock.now() - started };
   } catch (error) {
     context.signal.throwIfAborted();
     const result =
-      controller.signal.aborted && tool.effect === "write"
-        ? unknownOutcome(reasonOf(error))
+      error instanceof Late && tool.effect === "write"
+        ? unknownOutcome(error.message)
         : failure(codeOf(error), reasonOf(error));
     return { result, files: [], ms: clock.now() - started };
+  }
+}
+
+class Late extends HubError {}
+
+/** Runs a tool's own code. It is left behind at its timeout, whether or not it heeds its signal. */
+async function inTime<T>(
+  { clock, limits, signal }: RunContext,
+  tool: Tool,
+  work: (signal: AbortSignal) => T | Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  const seconds = tool.timeoutSeconds ?? limits.toolSeconds;
+  const own = new AbortController();
+  const givenUp = new Promise<never>((_, reject) => {
+    own.signal.addEventListener("abort", () => reject(own.signal.reason));
+  });
+  const stop = () => own.abort(signal.reason);
+  signal.addEventListener("abort", stop);
+  const cancel = clock.after(seconds * 1000, () =>
+    own.abort(new Late("timeout", `The tool gave no result within ${seconds} s`)),
+  );
+  try {
+    return await Promise.race([givenUp, work(own.signal)]);
   } finally {
-    release();
+    cancel();
+    signal.removeEventListener("abort", stop);
+  }
+}
+
+/** The tool has done its work by now. To report a failure would invite a second write. */
+function outputOf(value: unknown): string {
+  if (typeof value === "string") return value;
+  try {
+    return JSON.stringify(value) ?? "Done.";
+  } catch (error) {
+    return `Done, but the result cannot be shown: ${reasonOf(error)}`;
   }
 }
 
