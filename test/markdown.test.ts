@@ -3,6 +3,7 @@ import * as discord from "../adapters/discord/render.ts";
 import * as slack from "../adapters/slack/render.ts";
 import * as telegram from "../adapters/telegram/render.ts";
 import { parse, plain, plainText, split } from "../src/markdown/index.ts";
+import { read } from "../src/testing/slack/reading.ts";
 
 const onSlack = (markdown) => slack.render(parse(markdown));
 const onDiscord = (markdown) => discord.render(parse(markdown));
@@ -156,6 +157,17 @@ describe("rendering", () => {
       prose,
       prose,
     ]);
+  });
+
+  it.each([
+    ["[Docs]: https://a.test", "[Docs]: https://a.test"],
+    ["[Note]: important", "[Note]: important"],
+    ["\\[two\nlines]: important", "[two\nlines]: important"],
+    ["- \\[two\n  lines]: important", "[two\nlines]: important"],
+    ["\\[see `a]:`b", "[see a]:b"],
+    ["[`a[0]:`b](https://a.test)", "a[0]:b"],
+  ])("shows %j on Slack, though it looks like a link's definition", (markdown, shown) => {
+    expect(read([{ dialect: "markdown", source: onSlack(markdown) }])).toBe(shown);
   });
 
   const rich =

@@ -32,9 +32,12 @@ const SPECIAL = new RegExp(
   "g",
 );
 
-/** What would begin a block, a task or a link's definition at the start of a line. */
+/** What would begin a block or a task at the start of a line. */
 const LINE_START =
-  /^[ \t]*(?:\d{1,9}(?=[.)](?:\s|$))|\[[^\]]*\](?=:)|(?=>|#{1,6}(?:\s|$)|(?:[-+*]|-#)(?:\s|$)|\[[ xX]\]|[-=|:][-=|:\s]*$))/;
+  /^[ \t]*(?:\d{1,9}(?=[.)](?:\s|$))|(?=>|#{1,6}(?:\s|$)|(?:[-+*]|-#)(?:\s|$)|\[[ xX]\]|[-=|:][-=|:\s]*$))/;
+
+/** A link's definition, which shows nothing. Its label may span lines, and end inside code. */
+const DEFINITION = /(?<=^|\n\n)(?= {0,3}\[(?:[^[\]\\]|\\.)*\]:)/gs;
 
 /** Writes a paragraph's lines, with no style left open at the end of any. */
 export function writeLines(spans: Span[], dialect: InlineDialect): string[] {
@@ -53,12 +56,14 @@ export function writeLines(spans: Span[], dialect: InlineDialect): string[] {
       if (text) line.push({ ...span, text });
     }
   }
-  return lines.map((each, index) => {
+  const all = lines.map((each, index) => {
     const written = writeLine(each, dialect).replace(LINE_START, "$&\\");
     // Indented text would turn into code here.
     if (lines[index - 1]?.length) return written;
     return written.replace(/^(?: {4}| *\t)[ \t]*/, (indent) => "\u00a0".repeat(indent.length));
   });
+  if (!all.some((text) => text.includes("]:"))) return all;
+  return all.join("\n").replace(DEFINITION, SPACER).split("\n");
 }
 
 /** Writes spans on one line, as in a heading or a table's cell. */

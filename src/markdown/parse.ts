@@ -61,11 +61,10 @@ function toBlock(token: MarkedToken): Block[] {
       return [toTable(token)];
     case "hr":
       return [{ type: "rule" }];
+    // "[Docs]: https://a.test" defines a link that nothing may use, and is meant to be read.
+    case "def":
     case "html":
       return literal(token.raw);
-    case "def":
-      // "[Note]: important" has the form of a link's definition, but is meant to be read.
-      return SAFE_LINK.test(token.href) ? [] : literal(token.raw);
     default:
       return [];
   }
