@@ -14,25 +14,26 @@ features:
     - command: /partyline
       description: Run any command, such as help or status
     - command: /new
-      description: Start a new conversation
+      description: Start this conversation afresh
     - command: /stop
-      description: Stop the running answer
-    - command: /agent
-      description: List the agents, or switch to one
-    - command: /memory
-      description: Show what is remembered
-    - command: /forget
-      description: Forget a fact
-    - command: /link
-      description: Link your accounts on other platforms
-    - command: /usage
-      description: Show today's usage
-    - command: /schedules
-      description: List the schedules
-    - command: /resume
-      description: Hand the conversation back to the agent
+      description: Stop the answer in progress
     - command: /pair
-      description: Use or approve a pairing code
+      description: "Admins: let someone in with their code, or this whole channel with
+        `here`"
+    - command: /usage
+      description: What you have used of today's budget
+    - command: /memory
+      description: What I keep about you, or about this channel
+    - command: /forget
+      description: Drop a fact by its key, or erase `everything` of yours
+    - command: /link
+      description: Join your accounts on several platforms, or `undo` that
+    - command: /agent
+      description: List the agents that can answer here, or switch to one
+    - command: /resume
+      description: Hand a conversation that people took over back to its agent
+    - command: /schedules
+      description: List, pause, resume or delete scheduled jobs
 oauth_config:
   scopes:
     bot:

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
-import { manifest } from "../adapters/slack/manifest.ts";
+import { slackManifest } from "../src/cli/setup/rehearsal.ts";
 import { signatureOf } from "../src/testing/slack/index.ts";
 import { listenOnLoopback } from "../src/testing/wire.ts";
 import { failureOf, setUp } from "./support/slack.ts";
@@ -85,20 +85,17 @@ test("check names each missing scope", async () => {
   ]);
 });
 
-test("the manifest in the docs is the one that is generated, less Slack's own commands", () => {
+test("the manifest in the docs has the hub's own commands, less those that Slack keeps", async () => {
   const documented = parse(
     readFileSync(new URL("../docs/slack-manifest.yaml", import.meta.url), "utf8"),
   );
-  const names = "help new stop agent status memory forget link usage schedules resume pair";
-  const commands = names.split(" ").map((name) => ({
-    name,
-    description: documented.features.slash_commands.find((c) => c.command === `/${name}`)
-      ?.description,
-  }));
-  expect(manifest({ name: "Partyline", commands })).toEqual(documented);
+  expect(documented).toEqual(parse(await slackManifest({ name: "Partyline" })));
+  const commands = documented.features.slash_commands.map(({ command }) => command);
+  expect(commands).toContain("/new");
+  expect(commands).not.toContain("/status");
 
   const url = "https://bot.example.com/slack";
-  const { settings, features } = manifest({ name: "Partyline", commands, url });
+  const { settings, features } = parse(await slackManifest({ name: "Partyline", url }));
   expect(settings).toMatchObject({
     socket_mode_enabled: false,
     interactivity: { request_url: url },
