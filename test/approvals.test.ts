@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { until } from "../src/testing/index.ts";
 import { calling, never, tool, using } from "./support/tools.ts";
-import { world } from "./support/world.ts";
+import { PLATFORMS, world } from "./support/world.ts";
 
 const input = { amount: 40, note: "``` **not bold** \u202e" };
 
@@ -49,6 +49,32 @@ test("a member's request goes to the admins with the exact call, and the chat st
     { action: "tool.write", subject, why: "The lamp broke.", detail: { input, outcome: "done" } },
   ]);
 });
+
+test.each(PLATFORMS)(
+  "a card too long for one %s message shows all before its buttons",
+  async (platform) => {
+    const words = Array.from({ length: 2000 }, (_, index) => `w${index}x`);
+    const script = calling(["refund", { note: words.join(" ") }]);
+    const { chat, adminDm, refund } = await desk({ platforms: [platform], script });
+    chat.say(chat.admin, adminDm, "refund me");
+    const last = await until(() => chat.posts(adminDm).find(({ buttons }) => buttons.length > 0));
+    const card = chat.posts(adminDm);
+    const wordsIn = (posts) =>
+      posts
+        .map(({ text }) => text)
+        .join("")
+        .match(/w\d+x/g);
+    expect(card.length).toBeGreaterThan(1);
+    expect([wordsIn(card), card.at(-1).id]).toEqual([words, last.id]);
+
+    chat.click(chat.admin, last, "Approve");
+    await chat.sees(adminDm, "refunded");
+    await chat.sees(adminDm, "Approved by");
+    expect(chat.posts(adminDm).flatMap(({ buttons }) => buttons)).toEqual([]);
+    expect(wordsIn(chat.posts(adminDm))).toEqual(words);
+    expect(refund.ran).toHaveLength(1);
+  },
+);
 
 test("a click is answered while another turn runs in that chat", async () => {
   const { chat, model, adminDm, refund } = await desk();

@@ -233,6 +233,23 @@ describe.each(PLATFORMS)("on %s", (platform) => {
   });
 });
 
+test("a Slack message first seen as a retry, then as a mention and an unfurl, is one turn", async () => {
+  const { chat, model } = await world({ platforms: ["slack"] });
+  const [ana, { channel }] = [chat.user("Ana"), chat.channel("general")];
+  const thread = chat.thread({ channel });
+  const [ts, text] = ["1900000000.000100", "<@U0PARTYBOT> see <https://a.test>"];
+  const message = { type: "message", ts, thread_ts: thread.thread, user: ana.id, text };
+  chat.sendEvent({ ...message, channel }, { retry: 1 });
+  await chat.sees(thread, "a.test");
+  chat.sendEvent({ ...message, channel, type: "app_mention" });
+  const unfurled = { ...message, attachments: [{ from_url: "https://a.test", text: "A page" }] };
+  const change = { subtype: "message_changed", message: unfurled, previous_message: message };
+  chat.sendEvent({ type: "message", ts: "1900000001.000100", channel, ...change });
+  await until(() => chat.unacknowledged() === 0);
+  await chat.ask(ana, chat.dm(ana), "last");
+  expect([model.requests.length, chat.posts(thread).length]).toEqual([2, 1]);
+});
+
 test("a reply in Telegram's General topic is answered without a topic id", async () => {
   const { chat } = await world({ platforms: ["telegram"] });
   const forum = chat.channel("forum");

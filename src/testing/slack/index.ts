@@ -15,8 +15,8 @@ export interface SlackEmulator extends Emulator {
   /** `mrkdwn` sends the text as Slack's own markup. Otherwise it is escaped, as typing is. */
   say(user: User, place: Place, text: string, saying?: Saying & { mrkdwn?: boolean }): Said;
   pressStop(user: User, place: Place): void;
-  /** Delivers any event, as it is. */
-  sendEvent(event: object): void;
+  /** Delivers any event, as it is. With `retry`, it is marked as that attempt. */
+  sendEvent(event: object, delivery?: { retry?: number }): void;
   /** Closes the open streams half way, as Slack does after some minutes. */
   closeStreams(): void;
   /** Whether streams can be started. They can at first. */
@@ -203,7 +203,7 @@ export async function startSlack(options: EmulatorOptions = {}): Promise<SlackEm
       } satisfies AgentSessionStoppedEvent);
     },
     sendUnknownEvent: () => announce("", { type: "hologram_projected", event_ts: newTs() }),
-    sendEvent: (event) => announce("", event),
+    sendEvent: (event, { retry = 0 } = {}) => announce("", event, retry),
 
     posts: workspace.seenIn,
     onPost: (listener) => void workspace.listeners.push(listener),
