@@ -79,7 +79,9 @@ async function followOneRequest() {
   say(slack, omar, thread, CONFIRMATION);
   await hear(slack, billing, CONFIRMATION);
   say(slack, omar, thread, "/resume", true);
-  await hear(slack, billing, "Thank you both.");
+  const outcome = await hear(slack, billing, "Send this outcome");
+  print(slack, billing, maya.name, "(clicks Send)");
+  slack.click(maya, outcome, "Send");
 
   await hear(telegram, telegram.dm(ana), "back to you.");
 }

@@ -24,8 +24,9 @@ describe("a handoff to a channel", () => {
       await away.sees(thread, "Billing is on it");
       await home.sees(dm, /with your name and this brief alone:\s+Order 1042 is late/);
       away.say(maya, thread, "Our margin is ibis. Close it", { mention: true });
+      away.click(maya, await away.sees(thread, "Send this outcome to Ana"), "Send");
       await home.sees(dm, /Triage read: .*It ships today/);
-      await away.sees(thread, "Billing saw");
+      await away.sees(thread, "Maya sent the outcome");
       away.say(maya, thread, "/resolve Once more", { mention: true });
       await until(() => postsWith(away, "No handoff is open").length > 0);
 
@@ -60,6 +61,51 @@ describe("a handoff to a channel", () => {
     await home.sees(dm, /Triage read: .*Sent/);
     expect(atDesk.match(/egret|stork/g)).toEqual(["stork"]);
     expect(model.requests.at(-1).prompt).not.toContain("stork");
+  });
+
+  test("lets nothing that the channel knows reach the requester unless a member sends it", async () => {
+    const { home, away, maya, room, dm, pass, model, api } = await desk({
+      config: { agents: agents({ triage: { handoffs: ["desk"] }, billing: {} }) },
+      script: parts({
+        triage,
+        billing(asked) {
+          const { last, prompt } = asked;
+          if (last.text.includes("Remember")) return call("remember", { key: "a", value: "stork" });
+          if (!last.text.includes("this brief")) return billing(asked);
+          return call("resolve_handoff", { outcome: `Our word is ${/stork/.exec(prompt)}` });
+        },
+      }),
+    });
+    await away.ask(maya, room, "Remember it", { mention: true });
+    const thread = await pass("desk");
+    const careless = await away.sees(thread, "Our word is stork");
+    const guest = away.user("Gus");
+    await api.call("PUT", `/v1/identities/slack:${guest.id}/role`, { role: "guest" });
+    away.click(guest, careless, "Send");
+    await until(() => postsWith(away, "Only a member can send it").length > 0);
+
+    away.say(maya, thread, "Not that. Close it");
+    const better = await away.sees(thread, "It ships today");
+    away.click(maya, careless, "Send");
+    await until(() => postsWith(away, "Another outcome has been proposed").length > 0);
+    away.click(maya, better, "Send");
+    await home.sees(dm, /Triage read: .*It ships today/);
+    away.click(maya, careless, "Send");
+    await until(() => postsWith(away, "This handoff is closed").length > 0);
+    expect(model.requests.at(-1).prompt).not.toContain("stork");
+    expect(await audited(api)).toEqual(["channel opened", "channel resolved"]);
+  });
+
+  test("is resolved by the agent alone where the config says so", async () => {
+    const { home, dm, pass } = await desk({
+      confirm: false,
+      script: parts({
+        triage,
+        billing: ({ results }) => results[0] ?? call("resolve_handoff", { outcome: "Sent" }),
+      }),
+    });
+    await pass("desk");
+    await home.sees(dm, /Triage read: .*Sent/);
   });
 
   test("keeps a role that holds only where the requester spoke", async () => {
@@ -133,26 +179,6 @@ describe("a handoff to a channel", () => {
     await away.sees(thread, /^Stopped\.$/);
   });
 
-  test("from a scheduled job is stopped from where the job posts", async () => {
-    const job = { when: "2030-01-01 09:00", prompt: "Pass to desk" };
-    const { home, away, ana, dm, thread, clock, model } = await desk({
-      now: Date.parse("2030-01-01T08:00Z"),
-      script: (asked) => {
-        if (asked.last.text.includes("Plan it")) return call("schedule", job);
-        return parts({ triage, billing })(
-          asked.last.role === "tool" ? { ...asked, last: { text: "" } } : asked,
-        );
-      },
-    });
-    await home.ask(ana, dm, "Plan it");
-    clock.advance(61 * MINUTE);
-    await away.sees(await thread(), "Billing is on it");
-    await home.sees(dm, "The outcome will come back here");
-    expect(model.requests.at(-2).prompt).not.toContain("- team");
-    home.say(ana, dm, "/stop");
-    await away.sees(await thread(), "It was stopped");
-  });
-
   test("ends with a notice on both sides when nobody resolves it", async () => {
     const { home, away, dm, pass, clock, model } = await desk();
     const thread = await pass("desk");
@@ -179,7 +205,7 @@ describe("a handoff to a channel", () => {
     const ben = home.user("Ben");
     home.say(ben, home.dm(ben), "Pass to desk");
     await home.sees(home.dm(ben), "desk is busy with another request");
-    await home.sees(thread, "The request from Ben is closed");
+    expect(postsWith(home, "passes on a request")).toHaveLength(1);
   });
 
   test("is in the requester's export, and ends without a trace at their erasure", async () => {
@@ -195,6 +221,25 @@ describe("a handoff to a channel", () => {
     await it.stop();
     for (const file of readdirSync(`${it.folder}/data`)) {
       expect(readFileSync(`${it.folder}/data/${file}`).includes("1042 is late"), file).toBe(false);
+    }
+  });
+
+  test.each(["ana", "maya"])("keeps no undelivered word of %s after their erasure", async (who) => {
+    const it = await desk({ env: { DATABASE_URL: "" } });
+    const thread = await it.pass("team");
+    await it.home.sees(it.dm, "called in");
+    const [from, place, to] =
+      who === "ana" ? [it.home, it.dm, it.away] : [it.away, thread, it.home];
+    to.wire.fail("send", { how: "forbidden" });
+    from.say(it[who], place, "My word is curlew");
+    await until(async () => (await it.api.get("/v1/deliveries")).deliveries.length > 0);
+    it.away.say(it.maya, thread, "/resume", { mention: true });
+    await it.home.sees(it.dm, "Maya handed the conversation back");
+    await it.api.call("DELETE", `/v1/people/${from.platform}:${it[who].id}`);
+    await it.stop();
+    for (const file of readdirSync(`${it.folder}/data`)) {
+      const stored = readFileSync(`${it.folder}/data/${file}`, "latin1");
+      expect(/curlew|Maya handed/.test(stored), file).toBe(false);
     }
   });
 

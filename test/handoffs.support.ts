@@ -68,6 +68,7 @@ export async function desk({
   away = "slack",
   kind = "channel",
   rules,
+  confirm,
   config,
   ...options
 } = {}) {
@@ -89,7 +90,7 @@ export async function desk({
     }),
     routes: [{ channel, agent: "billing" }],
     destinations: {
-      desk: { kind: "channel", channel },
+      desk: { kind: "channel", channel, confirm },
       team: { kind: "person", channel, people },
       near: { kind: "person", people },
     },

@@ -66,6 +66,9 @@ test("a request goes from a DM through a thread, an approval and a person, kille
   await crash();
   slack.say(omar, relay, "/resume", { mention: true });
   await crashAt("conversation back");
+  const outcome = await slack.sees(thread, "Send this outcome");
+  await crash();
+  slack.click(maya, outcome, "Send");
   await crashAt("has resolved");
   await telegram.sees(telegram.dm(ana), "49 euros are on their way back to you.");
 

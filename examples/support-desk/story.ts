@@ -32,7 +32,6 @@ export const script: Script = ({ last }) => {
   const saw = (words: string) => last.text.includes(words);
   if (saw("has resolved your handoff"))
     return "Sorry, Ana: the fault was ours, and it is fixed. 49 euros are on their way back to you.";
-  if (saw("Resolved.")) return "Ana has the outcome. Thank you both.";
   if (saw("handed the conversation back"))
     return call("resolve_handoff", {
       outcome: "49 euros refunded. The fault was ours and is fixed.",

@@ -167,7 +167,7 @@ export const scheduleRoutes = [
     answer: done,
     async handle(call) {
       await call.hub.db.transact(async (tx) =>
-        deleteJob(tx, await scheduleOf(tx, call), actorOf(call)),
+        deleteJob(tx, call.hub, await scheduleOf(tx, call), actorOf(call)),
       );
       return DONE;
     },

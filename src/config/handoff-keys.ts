@@ -12,6 +12,7 @@ const destination = z.discriminatedUnion(
       description,
       channel: channel.describe("Each handoff opens a thread here"),
       hours: amount.default(72).describe("How long it may stay unresolved"),
+      confirm: z.boolean().default(true).describe("A member there must send the agent's outcome"),
     }),
     z.strictObject({
       kind: z.literal("person"),

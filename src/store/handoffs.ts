@@ -1,5 +1,7 @@
 import { type Address, identityOf } from "../protocol/index.ts";
+import type { Conversation } from "./conversations.ts";
 import type { Param, Queries, Tx } from "./db.ts";
+import { containing } from "./facts.ts";
 import type { Request } from "./runs.ts";
 
 /** How long the record of a handoff outlives it. Its events and audit entries stay. */
@@ -21,6 +23,12 @@ export interface Handoff {
   work: Work;
 }
 
+/** Markdown that is to be posted, and the identity whose words it holds. */
+export interface Words {
+  text: string;
+  of: string;
+}
+
 export interface Work {
   /** The agent that passed it on, and the agent or destination that it went to. */
   from: string;
@@ -35,7 +43,9 @@ export interface Work {
   away?: true;
   there?: Address;
   /** What is to be relayed as soon as that thread is open. */
-  held?: string[];
+  held?: Words[];
+  /** The outcome that waits for a member to send it, and the letter that shows it. */
+  proposed?: { outcome: string; hops: number; card: string };
   /** It goes to another hub, where its conversation has this id once it is open. */
   remote?: { id?: string };
   /** The answer, or why there is none. */
@@ -108,6 +118,15 @@ export async function openIn(db: Queries, conversation: string): Promise<Handoff
   return (await select(db, "linked = ? AND state = 'open'", conversation))[0];
 }
 
+/** The channels whose main line an open handoff has taken, for want of threads. */
+export function takenMainLines(db: Queries) {
+  return db.all<Pick<Conversation, "platform" | "platformId" | "formerId" | "thread">>(
+    `SELECT h.platform, h.platform_id AS "platformId", h.former_id AS "formerId", c.thread
+     FROM handoffs o JOIN conversations c ON c.id = o.linked JOIN channels h ON h.id = c.channel
+     WHERE o.state = 'open' AND c.thread = ''`,
+  );
+}
+
 export function nextDue(db: Queries, limit: number) {
   return select(db, "state = 'open' ORDER BY due_at LIMIT ?", limit);
 }
@@ -119,6 +138,20 @@ export function openRemote(db: Queries) {
 
 export function handoffsOf(db: Queries, identity: string) {
   return select(db, "identity = ? ORDER BY at", identity);
+}
+
+/** Marks a letter as holding an identity's words, for `dropWordsOf`. */
+export const wordsTag = (identity: string) => `words of ${identity}`;
+
+/** Drops what was still to be relayed or shown of an identity's words, on any platform. */
+export async function dropWordsOf(tx: Tx, identity: string): Promise<void> {
+  const tagged = containing(`"tag":${JSON.stringify(wordsTag(identity))}`);
+  await tx.run("DELETE FROM outbox WHERE letter LIKE ? ESCAPE '!'", tagged);
+  const unlinked = "state = 'open' AND kind = 'person' AND linked IS NULL FOR UPDATE";
+  for (const handoff of await select(tx, unlinked)) {
+    const held = handoff.work.held?.filter(({ of }) => of !== identity);
+    await saveHandoff(tx, { ...handoff, work: { ...handoff.work, held } });
+  }
 }
 
 export async function dropHandoffsOf(tx: Tx, identity: string): Promise<void> {
@@ -135,7 +168,8 @@ export async function setChannelAgent(tx: Tx, channel: string, agent: string): P
   await tx.run("UPDATE channels SET agent = ? WHERE id = ?", agent, channel);
 }
 
-export async function channelChoice(db: Queries, channel: string) {
+/** What the choice of an agent needs to know of a channel. */
+export function channelChoice(db: Queries, channel: string) {
   return db.get<{ formerId: string | null; channelAgent: string | null }>(
     `SELECT former_id AS "formerId", agent AS "channelAgent" FROM channels WHERE id = ?`,
     channel,

@@ -218,9 +218,3 @@ export async function claimAlert(tx: Tx, { id, job }: Schedule, day: string, mos
 export async function dropSchedule(tx: Tx, id: string): Promise<void> {
   await tx.run("DELETE FROM schedules WHERE id = ?", id);
 }
-
-/** What the choice of an agent needs to know of a destination's channel. */
-export function routingOf(db: Queries, channel: string) {
-  const sql = `SELECT former_id AS "formerId", agent AS "channelAgent" FROM channels WHERE id = ?`;
-  return db.get<{ formerId: string | null; channelAgent: string | null }>(sql, channel);
-}

@@ -4,7 +4,7 @@ import { audit } from "../../store/audit.ts";
 import { openConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { append } from "../../store/events.ts";
-import { channelChoice, setAgent, setChannelAgent } from "../../store/handoffs.ts";
+import { channelChoice, setAgent, setChannelAgent, wordsTag } from "../../store/handoffs.ts";
 import { getToken } from "../../store/tokens.ts";
 import type { Command, Invocation, Run, Services } from "../hub.ts";
 import { literal } from "../markup.ts";
@@ -33,7 +33,8 @@ export async function handToAgent(
   await setAgent(tx, conversation, home ? null : to, handedBy);
   await report(tx, run, { kind: "agent", status: "resolved", from, to, reason });
   const text = `${bold(from)} handed over to ${bold(to)}: ${literal(reason)}`;
-  await services.delivery.post(tx, { conversation, to: run.request.address, text });
+  const tag = wordsTag(identityOf(run.request.requester));
+  await services.delivery.post(tx, { conversation, to: run.request.address, text, tag });
   tx.afterCommit(() => {
     run.agent = to;
     run.conversation.handedBy = handedBy;

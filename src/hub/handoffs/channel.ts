@@ -7,8 +7,9 @@ import { defineAct } from "../built-in.ts";
 import type { Acted, Command, HubTool, Run, Services } from "../hub.ts";
 import { isIn } from "../routes.ts";
 import { closeHandoff, pendingFor } from "./close.ts";
+import { propose } from "./proposal.ts";
 import { childRequest, HOUR, hopsOf, openHandoff, startChild } from "./record.ts";
-import type { TargetOf } from "./targets.ts";
+import { type TargetOf, targetNamed } from "./targets.ts";
 import { openThread } from "./thread.ts";
 
 const OUTCOME_CHARACTERS = 4000;
@@ -70,7 +71,14 @@ export function resolveTool(services: Services): HubTool {
           "It waits for an approval or a handoff. Resolve it then.",
         );
       }
-      const by = { actor: `agent:${run.agent}`, by: run.id, hops: own ? hopsOf(run) : 0 };
+      const hops = own ? hopsOf(run) : 0;
+      const target = targetNamed(services.config, handoff.work.to);
+      if (target?.kind !== "channel" || target.confirm) {
+        const proposed = await propose(tx, services, handoff.id, { outcome, hops });
+        if (!proposed) throw new HubError("not_found", NONE_OPEN);
+        return { pending: "The outcome is shown here, and goes back once a member sends it." };
+      }
+      const by = { actor: `agent:${run.agent}`, by: run.id, hops };
       const closed = await closeHandoff(tx, services, handoff, {
         state: "resolved",
         outcome,

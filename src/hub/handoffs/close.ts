@@ -17,12 +17,15 @@ import { getRun, stopRun } from "../../store/runs.ts";
 import { decide } from "../approvals.ts";
 import type { Services } from "../hub.ts";
 import { literal } from "../markup.ts";
+import { endVainWait } from "../schedules/outcome.ts";
 import { bold, quote, tellOrigin, tellThere } from "./notices.ts";
 
 export interface Closing {
   state: HandoffEnding;
   /** The answer or outcome, or else a sentence on why there is none. */
   outcome: string;
+  /** Posted in its place and never stored, as it names someone whom an erasure would miss. */
+  shown?: string;
   /** An identity, `agent:NAME`, or by default the hub. */
   actor?: string;
   /** The run that ends it, which is left to finish. */
@@ -50,7 +53,7 @@ export async function closeHandoff(
   const { state, actor = "hub", hops = 0 } = closing;
   const outcome = services.redactor.redact(closing.outcome);
   const request = { ...open.work.request, hops: Math.max(hops, open.work.request.hops) };
-  const work = { ...open.work, request, outcome, held: undefined };
+  const work = { ...open.work, request, outcome, held: undefined, proposed: undefined };
   const handoff = { ...open, state, dueAt: tx.now, work };
   await saveHandoff(tx, handoff);
 
@@ -70,11 +73,20 @@ export async function closeHandoff(
   if (work.remote) tx.notify({ type: "due" });
 
   await stopWork(tx, services, handoff, closing.by);
-  await tellThere(tx, services, handoff, farewell(handoff));
-  const notice = !closing.unannounced && noticeOf(handoff);
-  if (notice) await tellOrigin(tx, services, handoff, notice);
+  const shown = closing.shown ?? outcome;
+  await tellThere(tx, services, handoff, { text: farewell(handoff, shown) });
+  const text = !closing.unannounced && noticeOf(handoff, shown);
+  if (text) await tellOrigin(tx, services, handoff, { text });
   await (kind === "ask" ? returnAnswers(tx, handoff) : returnOutcome(tx, handoff));
+  await endVainWait(tx, services, conversation);
   return true;
+}
+
+/** Ends handoffs for someone who knows that they end. Gives whether there were any. */
+export async function stopHandoffs(tx: Tx, services: Services, handoffs: Handoff[]) {
+  const closing = { state: "stopped", outcome: "It was stopped.", unannounced: true } as const;
+  for (const handoff of handoffs) await closeHandoff(tx, services, handoff, closing);
+  return handoffs.length > 0;
 }
 
 /** What is still under way for a handoff in its linked conversation, besides a run. */
@@ -107,7 +119,7 @@ async function stopWork(tx: Tx, services: Services, handoff: Handoff, spared?: s
 }
 
 /** For the thread that the handoff opened. */
-function farewell({ kind, state, work: { from, request, outcome = "" } }: Handoff): string {
+function farewell({ kind, state, work: { from, request } }: Handoff, outcome: string): string {
   const requester = literal(request.requester.name);
   if (kind === "person") {
     return `${literal(outcome)} ${bold(from)} has taken over, and nothing more is relayed.`;
@@ -118,7 +130,10 @@ function farewell({ kind, state, work: { from, request, outcome = "" } }: Handof
 }
 
 /** For the conversation in which it began. An agent that goes on speaks for itself. */
-function noticeOf({ kind, state, work: { from, to, outcome = "" } }: Handoff): string | undefined {
+function noticeOf(
+  { kind, state, work: { from, to } }: Handoff,
+  outcome: string,
+): string | undefined {
   if (kind === "person") return `${literal(outcome)} ${bold(from)} is answering again.`;
   if (state === "resolved" || (kind === "ask" && state !== "stopped")) return undefined;
   return `The handoff to ${bold(to)} is closed. ${literal(outcome)}`;

@@ -3,6 +3,7 @@ import { getConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import {
   dropHandoffsOf,
+  dropWordsOf,
   type Handoff,
   handoffsOf,
   handoffsOfRun,
@@ -21,10 +22,11 @@ import {
   resolveTool,
   startWork,
 } from "./channel.ts";
-import { closeHandoff } from "./close.ts";
+import { stopHandoffs } from "./close.ts";
 import { expireHandoffs } from "./deadlines.ts";
-import { announcement, tellThere } from "./notices.ts";
+import { announcement, tellOrigin, tellThere } from "./notices.ts";
 import { divert, handToPerson, resumeCommand, withPeople } from "./person.ts";
+import { sendProposed } from "./proposal.ts";
 import { passedOn } from "./record.ts";
 import { remoteAsks } from "./remote.ts";
 import {
@@ -44,15 +46,11 @@ export function handoffs(services: Services): Feature {
   const kinds = new Set(Object.values(config.destinations).map(({ kind }) => kind));
   const used = kinds.size > 0 || Object.values(config.agents).some((it) => it.handoffs.length > 0);
 
-  async function stop(tx: Tx, open: Handoff[]): Promise<boolean> {
-    const closing = { state: "stopped", outcome: "It was stopped.", unannounced: true } as const;
-    for (const handoff of open) await closeHandoff(tx, services, handoff, closing);
-    return open.length > 0;
-  }
-
   return {
     tools: [handoffTool(services), askTool(services), resolveTool(services)],
     commands: [agentCommand, resumeCommand, ...(kinds.has("channel") ? [resolveCommand] : [])],
+
+    click: (tx, click, role) => sendProposed(tx, services, click, role),
 
     // A hub without handoffs pays nothing for them in a turn.
     ...(used && { brief: async (run) => ({ instructions: await instructionsFor(services, run) }) }),
@@ -65,7 +63,7 @@ export function handoffs(services: Services): Feature {
       if (run.request.quiet) await takeAnswer(tx, services, run, end);
       if (!used || passedOn(run).length === 0) return;
       const opened = await handoffsOfRun(tx, run.id);
-      if (end.ending === "stopped") await stop(tx, opened);
+      if (end.ending === "stopped") await stopHandoffs(tx, services, opened);
       for (const handoff of opened) await announce(tx, services, handoff);
     },
 
@@ -74,7 +72,7 @@ export function handoffs(services: Services): Feature {
       if (!handoff) return;
       const { kind, linked, work } = handoff;
       if (kind === "channel") await startWork(tx, handoff, linked, work.there);
-      for (const text of work.held ?? []) await tellThere(tx, services, handoff, text);
+      for (const words of work.held ?? []) await tellThere(tx, services, handoff, words);
     },
 
     async stopping(tx, id) {
@@ -82,7 +80,11 @@ export function handoffs(services: Services): Feature {
       // A scheduled job has a conversation of its own, and is stopped from where it posts.
       const isHere = ({ conversation, work }: Handoff) =>
         conversation === id || (work.request.address.thread ?? "") === here?.thread;
-      return stop(tx, here ? (await openFromChannel(tx, here.channel)).filter(isHere) : []);
+      return stopHandoffs(
+        tx,
+        services,
+        here ? (await openFromChannel(tx, here.channel)).filter(isHere) : [],
+      );
     },
 
     async tick() {
@@ -93,7 +95,8 @@ export function handoffs(services: Services): Feature {
 
     async erasing(tx, identities) {
       for (const identity of identities) {
-        await stop(tx, await handoffsOf(tx, identity));
+        await dropWordsOf(tx, identity);
+        await stopHandoffs(tx, services, await handoffsOf(tx, identity));
         await dropHandoffsOf(tx, identity);
       }
     },
@@ -152,11 +155,11 @@ async function instructionsFor({ config, db }: Services, run: Run): Promise<stri
 }
 
 /** Follows the run's own words. It notifies the people who are called into this very channel. */
-async function announce(tx: Tx, { config, delivery }: Services, handoff: Handoff): Promise<void> {
-  const { conversation, state, work } = handoff;
+async function announce(tx: Tx, services: Services, handoff: Handoff): Promise<void> {
+  const { state, work } = handoff;
   const { address } = work.request;
-  const target = targetNamed(config, work.to);
+  const target = targetNamed(services.config, work.to);
   const calling = target?.kind === "person" && !work.away && state === "open";
   const mentions = calling ? mentionsOn(address.platform, target) : undefined;
-  await delivery.post(tx, { conversation, to: address, text: announcement(handoff), mentions });
+  await tellOrigin(tx, services, handoff, { text: announcement(handoff), mentions });
 }

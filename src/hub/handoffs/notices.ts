@@ -1,5 +1,7 @@
+import { identityOf } from "../../protocol/index.ts";
 import type { Tx } from "../../store/db.ts";
-import type { Handoff } from "../../store/handoffs.ts";
+import { type Handoff, wordsTag } from "../../store/handoffs.ts";
+import type { Letter } from "../delivery/index.ts";
 import type { Services } from "../hub.ts";
 import { literal } from "../markup.ts";
 
@@ -10,19 +12,24 @@ export function quote(text: string): string {
   return text.trim().replace(/^/gm, "> ");
 }
 
+/** `of` is the identity whose words it holds, if that is not the requester. */
+type Notice = Pick<Letter, "id" | "text" | "mentions" | "buttons" | "replaces"> & { of?: string };
+
+function letterOf({ work }: Handoff, { of, ...notice }: Notice) {
+  return { ...notice, tag: wordsTag(of ?? identityOf(work.request.requester)) };
+}
+
 /** Posts where the handoff began. */
-export async function tellOrigin(tx: Tx, { delivery }: Services, handoff: Handoff, text: string) {
-  await delivery.post(tx, {
-    conversation: handoff.conversation,
-    to: handoff.work.request.address,
-    text,
-  });
+export async function tellOrigin(tx: Tx, { delivery }: Services, handoff: Handoff, notice: Notice) {
+  const { conversation, work } = handoff;
+  await delivery.post(tx, { ...letterOf(handoff, notice), conversation, to: work.request.address });
 }
 
 /** Posts in the thread that the handoff opened, if there is one. */
-export async function tellThere(tx: Tx, { delivery }: Services, handoff: Handoff, text: string) {
-  const { linked, work } = handoff;
-  if (linked && work.there) await delivery.post(tx, { conversation: linked, to: work.there, text });
+export async function tellThere(tx: Tx, { delivery }: Services, handoff: Handoff, notice: Notice) {
+  const { linked: conversation, work } = handoff;
+  if (!conversation || !work.there) return;
+  await delivery.post(tx, { ...letterOf(handoff, notice), conversation, to: work.there });
 }
 
 /** Tells the requester where their request has gone, and exactly what went with it. */

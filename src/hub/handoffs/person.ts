@@ -1,7 +1,14 @@
 import { identityOf, textOf } from "../../protocol/index.ts";
 import type { Queries, Tx } from "../../store/db.ts";
 import { messagesBefore } from "../../store/events.ts";
-import { type Handoff, lockHandoff, openFrom, openIn, saveHandoff } from "../../store/handoffs.ts";
+import {
+  type Handoff,
+  lockHandoff,
+  openFrom,
+  openIn,
+  saveHandoff,
+  type Words,
+} from "../../store/handoffs.ts";
 import { arrive, keyOf, replaceItem, type Turn, waitingIn } from "../../store/inbox.ts";
 import type { Acted, Command, Run, Services } from "../hub.ts";
 import { isIn } from "../routes.ts";
@@ -59,12 +66,11 @@ export async function divert(tx: Tx, services: Services, conversation: string, t
   return true;
 }
 
-function relayed({ message, request, attachments = [] }: Turn): string {
+function relayed({ message, request, attachments = [] }: Turn): Words {
   const words = textOf(message).trim();
   const files = attachments.length > 0 && "(With a file, which is not relayed.)";
-  return [`${bold(request.requester.name)}:`, words && quote(words), files]
-    .filter(Boolean)
-    .join("\n\n");
+  const parts = [`${bold(request.requester.name)}:`, words && quote(words), files];
+  return { text: parts.filter(Boolean).join("\n\n"), of: identityOf(request.requester) };
 }
 
 async function relayOut(tx: Tx, services: Services, { id, work }: Handoff, turn: Turn) {
@@ -74,7 +80,7 @@ async function relayOut(tx: Tx, services: Services, { id, work }: Handoff, turn:
   const held = [...(handoff.work.held ?? []), relayed(turn)];
   if (held.length > services.config.limits.waitingMessages) {
     const text = `I have not reached ${bold(work.to)} yet. Send that again later.`;
-    return tellOrigin(tx, services, handoff, text);
+    return tellOrigin(tx, services, handoff, { text });
   }
   await saveHandoff(tx, { ...handoff, work: { ...handoff.work, held } });
 }
@@ -121,8 +127,12 @@ export const resumeCommand: Command = {
     if (role === "guest" && actor !== identityOf(handoff.work.request.requester)) {
       return "A guest can hand back only their own request.";
     }
-    const outcome = `${author.name} handed the conversation back.`;
-    await closeHandoff(tx, hub, handoff, { state: "resolved", outcome, actor });
+    await closeHandoff(tx, hub, handoff, {
+      state: "resolved",
+      outcome: "Someone handed the conversation back.",
+      shown: `${author.name} handed the conversation back.`,
+      actor,
+    });
     return "";
   },
 };

@@ -2,11 +2,17 @@ import { HubError, identityOf } from "../../protocol/index.ts";
 import { openChannel } from "../../store/channels.ts";
 import { lockConversation, openConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
-import { type Handoff, lockHandoff, openIn, saveHandoff } from "../../store/handoffs.ts";
+import {
+  type Handoff,
+  lockHandoff,
+  openIn,
+  saveHandoff,
+  takenMainLines,
+} from "../../store/handoffs.ts";
 import type { Letter, Outcome } from "../delivery/index.ts";
 import type { Services } from "../hub.ts";
 import { literal } from "../markup.ts";
-import { activeAgent, placeAt } from "../routes.ts";
+import { activeAgent, isIn, placeAt } from "../routes.ts";
 import { closeHandoff } from "./close.ts";
 import { bold, quote } from "./notices.ts";
 
@@ -28,6 +34,9 @@ export async function openThread(tx: Tx, services: Services, handoff: Handoff, h
   const { from, to, reason, request } = handoff.work;
   if (!services.adapters.has(platform)) {
     throw new HubError("not_connected", `${to} is on ${platform}, which is not connected. Say so.`);
+  }
+  if ((await takenMainLines(tx)).some((place) => isIn(place, how.channel))) {
+    throw new HubError("busy", `${to} is busy with another request. Say to try again later.`);
   }
   const who = `${bold(request.requester.name)} (${literal(identityOf(request.requester))})`;
   await services.delivery.post(tx, {
@@ -57,7 +66,7 @@ export async function linkThread(tx: Tx, services: Services, { tag }: Letter, se
   const firstAgent = activeAgent(services.config, placeAt(there, channel.formerId));
   const linked = await openConversation(tx, { channel: channel.id, address: there, firstAgent });
   await lockConversation(tx, linked);
-  // A group without topics has only its main line, where two requests would be mixed up.
+  // Two briefs were on their way at once to a group without topics, and would be mixed up there.
   if (await openIn(tx, linked)) await fail(`${handoff.work.to} is busy with another request.`);
   else if (handoff.state === "open") {
     await saveHandoff(tx, {

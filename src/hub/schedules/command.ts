@@ -29,7 +29,7 @@ export const schedulesCommand: Command = {
     if (verb !== "delete") {
       return describe(await setPaused(tx, schedule, verb === "pause", actor), invocation);
     }
-    await deleteJob(tx, schedule, actor);
+    await deleteJob(tx, invocation.hub, schedule, actor);
     return `Deleted ${titleOf(schedule)}.`;
   },
 };

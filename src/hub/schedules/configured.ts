@@ -29,7 +29,7 @@ export async function syncConfigured(services: Services): Promise<void> {
     await db.transact(async (tx) => {
       const schedule = await lockSchedule(tx, id);
       if (!schedule) return;
-      await removeJob(tx, schedule);
+      await removeJob(tx, services, schedule);
       await auditJob(tx, "deleted", "hub", schedule);
     });
   }

@@ -71,8 +71,9 @@ export function schedules(services: Services): Feature {
         for (const schedule of await listSchedules(tx, { by: "owner", is })) {
           await stopOccurrence(tx, schedule);
           // The erasure takes its queued message too, so no run may ever report back.
-          if (schedule.source === "config") await saveState(tx, { ...schedule, running: null });
-          else await removeJob(tx, schedule);
+          const cleared = { ...schedule, running: null, last: undefined };
+          if (schedule.source === "config") await saveState(tx, cleared);
+          else await removeJob(tx, services, schedule);
         }
       }
     },

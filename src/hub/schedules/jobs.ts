@@ -5,6 +5,7 @@ import { HubError, identityOf } from "../../protocol/index.ts";
 import { audit } from "../../store/audit.ts";
 import { getConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
+import { openFrom } from "../../store/handoffs.ts";
 import { markIgnored, waitingIn } from "../../store/inbox.ts";
 import { stopRun } from "../../store/runs.ts";
 import {
@@ -19,6 +20,7 @@ import {
   saveState,
 } from "../../store/schedules.ts";
 import { roleOf } from "../access.ts";
+import { stopHandoffs } from "../handoffs/close.ts";
 import type { Services } from "../hub.ts";
 
 export function nextTime(job: Job, after: number): number | null {
@@ -100,17 +102,19 @@ export async function setPaused(tx: Tx, schedule: Schedule, paused: boolean, act
 }
 
 /** Deletes a job at someone's wish. */
-export async function deleteJob(tx: Tx, schedule: Schedule, actor: string): Promise<void> {
+export async function deleteJob(tx: Tx, services: Services, schedule: Schedule, actor: string) {
   if (schedule.source === "config") {
     throw new HubError("conflict", "This job comes from the config. Remove it there, or pause it.");
   }
-  await removeJob(tx, schedule);
+  await removeJob(tx, services, schedule);
   await auditJob(tx, "deleted", actor, schedule);
 }
 
-/** Drops a job, and with it the occurrence in progress. */
-export async function removeJob(tx: Tx, schedule: Schedule): Promise<void> {
+/** Drops a job, and with it the occurrence in progress and the work that it has passed on. */
+export async function removeJob(tx: Tx, services: Services, schedule: Schedule): Promise<void> {
   await dropSchedule(tx, schedule.id);
+  const latest = schedule.last?.conversation;
+  if (latest) await stopHandoffs(tx, services, await openFrom(tx, latest));
   if (!schedule.running || (await stopOccurrence(tx, schedule))) return;
   for (const { key } of await waitingIn(tx, schedule.running)) {
     await markIgnored(tx, key, "Its schedule was deleted");

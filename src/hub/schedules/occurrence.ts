@@ -65,10 +65,13 @@ async function begin(tx: Tx, services: Services, schedule: Schedule, to: Destina
   const { id, job, token } = schedule;
   const { channel, address } = to;
   const thread = threadOf(id, at);
+  const usual = await agentAt(tx, services.config, to);
+  // A Stop reaches the job through this, and a DM's may not be open yet.
+  if (address.dm) await openConversation(tx, { ...to, firstAgent: usual });
   const conversation = await openConversation(tx, {
     channel,
     address: { ...address, thread },
-    firstAgent: job.agent ?? (await agentAt(tx, services.config, to)),
+    firstAgent: job.agent ?? usual,
     pinned: true,
     token: address.platform === "api" && token ? token : undefined,
   });

@@ -1,10 +1,12 @@
 import type { Outcome } from "../../agent/context.ts";
 import { headOf } from "../../agent/exchanges.ts";
 import { type ErrorShape, identityOf, type Message } from "../../protocol/index.ts";
+import { pendingApprovals } from "../../store/approvals.ts";
 import { conversationAt, getConversation, openConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
+import { handoffsOfRun, openFrom } from "../../store/handoffs.ts";
 import { newId } from "../../store/ids.ts";
-import { arrive } from "../../store/inbox.ts";
+import { arrive, waitingIn } from "../../store/inbox.ts";
 import {
   claimAlert,
   type Last,
@@ -55,10 +57,32 @@ export async function recordRun(
   const patience = services.config.limits.approvalHours * 3_600_000;
   const until = status === "waiting" ? tx.now + patience : undefined;
   await saveState(tx, { ...schedule, last: { ...last, status, until } });
+  if (status === "waiting") await endVainWait(tx, services, conversation);
   // The config may have given the job another destination meanwhile.
   if (status === "succeeded" && schedule.to?.channel === run.conversation.channel) {
     await note(tx, services, schedule, headOf(end.reply, NOTED_CHARACTERS), run.agent);
   }
+}
+
+/** Ends an occurrence that waits for its handoffs, if they are over and no run will follow. */
+export async function endVainWait(tx: Tx, services: Services, id: string): Promise<void> {
+  const conversation = await getConversation(tx, id);
+  const occurrence = conversation?.run === null ? occurrenceOf(conversation) : undefined;
+  const schedule = occurrence && (await lockSchedule(tx, occurrence.id));
+  if (schedule?.last?.status !== "waiting" || schedule.last.conversation !== id) return;
+  const { at, run = "" } = schedule.last;
+  const ended = (await handoffsOfRun(tx, run)).find(({ state }) => state !== "resolved");
+  const goesOn =
+    (await openFrom(tx, id)).length > 0 ||
+    (await pendingApprovals(tx, id)).length > 0 ||
+    (await waitingIn(tx, id)).some(({ item }) => item.kind === "turn");
+  if (!ended || goesOn) return;
+  const last = { at, conversation: id, run };
+  if (ended.state === "stopped") {
+    return saveState(tx, { ...schedule, last: { ...last, status: "stopped" } });
+  }
+  const message = `Its handoff to ${ended.work.to} is closed. ${ended.work.outcome}`;
+  await fail(tx, services, schedule, { ...last, error: { code: "handoff_failed", message } });
 }
 
 /** Learns of a letter that could not be delivered: a job's result, or an alert about it. */
@@ -106,8 +130,9 @@ export async function fail(
     await services.delivery.post(tx, {
       to: dmOf(identity),
       text: alert(reachable ? titleOf(schedule) : `\`${id}\` of ${literal(owner)}`),
-      // An erasure finds the letter by its conversation.
       conversation: last.conversation,
+      // An erasure finds the letter by this.
+      requester: job.owner,
       tag: reachable ? ALERT_TAG + id : undefined,
     });
   }

@@ -1,7 +1,8 @@
 import type { Config } from "../../config/schema.ts";
 import type { Conversation } from "../../store/conversations.ts";
 import type { Queries } from "../../store/db.ts";
-import { type Destination, routingOf } from "../../store/schedules.ts";
+import { channelChoice } from "../../store/handoffs.ts";
+import type { Destination } from "../../store/schedules.ts";
 import { activeAgent } from "../routes.ts";
 
 const PREFIX = "schedule ";
@@ -21,6 +22,6 @@ export function occurrenceOf({ thread }: Conversation): { id: string; at: number
 /** The agent that a new conversation at the destination would get. */
 export async function agentAt(db: Queries, config: Config, { channel, address }: Destination) {
   const { platform, channel: platformId, thread = "" } = address;
-  const routing = await routingOf(db, channel);
+  const routing = await channelChoice(db, channel);
   return activeAgent(config, { platform, platformId, thread, formerId: null, ...routing });
 }
