@@ -1,8 +1,11 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { until } from "../src/testing/index.ts";
+import { listenOnLoopback } from "../src/testing/wire.ts";
+import { apiAt } from "./support/api.ts";
 import { cli, program } from "./support/program.ts";
 import { calling, never } from "./support/tools.ts";
 import { PLATFORMS, surroundings } from "./support/world.ts";
@@ -59,6 +62,31 @@ describe.each(PLATFORMS)("on %s, SIGKILL", (platform) => {
     expect(answers.length).toBeLessThanOrEqual(platform === "telegram" ? 2 : 1);
     expect(model.requests.at(-1).prompt.match(/open a ticket/g)).toHaveLength(1);
   });
+
+  test.each(["DM", "thread"])(
+    "in the middle of a stream in a %s leaves one answer",
+    async (where) => {
+      async function* chunks() {
+        yield "The first try began like this and ";
+        await never();
+      }
+      const it = await setUp(platform, { script: () => ({ chunks: chunks() }) });
+      const { chat, model, ana } = it;
+      const place = where === "DM" ? it.dm : chat.thread(chat.channel("team"));
+      const hub = await program(it);
+      chat.say(ana, place, "a story", { mention: where !== "DM" });
+      const shown = () => [...chat.drafts(place), ...chat.posts(place).map(({ text }) => text)];
+      await until(() => shown().some((text) => text.includes("first try")));
+      // A later answer shows that the preview's id has been stored.
+      model.script(() => "The second try.");
+      await chat.ask(chat.admin, chat.dm(chat.admin), "meanwhile");
+      await hub.kill();
+
+      await program(it);
+      await chat.sees(place, "The second try.");
+      expect(chat.posts(place)).toMatchObject([{ text: "The second try.", streaming: false }]);
+    },
+  );
 
   test("between a bystander's click and the approver's two runs the tool once", async () => {
     const it = await setUp(platform, { approval: "admin", script: calling(["ticket", { n: 7 }]) });
@@ -132,4 +160,35 @@ test("SIGTERM ends the process cleanly, and without a model it says what to set"
   expect(hub.stdout).toContain("OPENAI_MODEL");
   expect((await (await hub.api.open()).ask("hello")).content).toContain("OPENAI_MODEL");
   expect(await hub.kill("SIGTERM")).toBe(0);
+});
+
+test("a network error that holds the bot's token shows it in no log, health report or reply", async () => {
+  const token = "4711:a-token-that-must-not-show";
+  const gateway = await listenOnLoopback(
+    createServer((_, response) => {
+      const message = `No route to /bot${token}/getMe`;
+      const answer = { ok: false, error_code: 400, description: message, error: { message } };
+      response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify(answer));
+    }),
+  );
+  onTestFinished(gateway.close);
+  const around = await surroundings({
+    env: {
+      TELEGRAM_BOT_TOKEN: token,
+      TELEGRAM_API_ROOT: gateway.url,
+      OPENAI_BASE_URL: gateway.url,
+      PARTYLINE_LOG_LEVEL: "debug",
+    },
+  });
+  const hub = cli(around, "start");
+  const [, url] = await until(() => /listening on (\S+)/.exec(hub.stdout));
+  const api = apiAt(url, around.env.PARTYLINE_TOKEN);
+  const reply = (await (await api.open()).ask("hello")).content;
+  const problem = await until(async () => (await api.get("/healthz")).adapters[0].problem);
+  await hub.kill("SIGTERM");
+  expect(hub.stderr).toContain("A run failed");
+  for (const text of [reply, problem, hub.stdout + hub.stderr]) {
+    expect(text).toContain("No route to");
+    expect(text).not.toContain(token);
+  }
 });
