@@ -50,12 +50,14 @@ test("every failure is a result with a code and a reason", async () => {
   const tools = [
     tool("report", undefined, { input }),
     tool("broken", () => null.x),
+    tool("sloppy", (_, { attach }) => attach({ name: "a.txt", text: "a" })),
     tool("refusing", () => Promise.reject(new HubError("no_stock", "Sold out; offer another."))),
   ];
   const script = calling(
     ["report", { start_date: "May" }],
     ["report", "{oops"],
     ["broken"],
+    ["sloppy"],
     ["refusing"],
     ["absent"],
   );
@@ -65,6 +67,7 @@ test("every failure is a result with a code and a reason", async () => {
     "invalid_input: start_date must be YYYY-MM-DD",
     "invalid_input: The arguments must be a JSON object.",
     expect.stringMatching(/^tool_failed: Cannot read/),
+    expect.stringMatching(/^tool_failed: attach needs/),
     "no_stock: Sold out; offer another.",
     expect.stringMatching(/^unknown_tool: /),
   ]);

@@ -78,7 +78,13 @@ async function execute(
 ): Promise<Yield> {
   const { clock } = context;
   const files: Yield["files"] = [];
-  const attach: ToolContext["attach"] = (file) => void files.push(file);
+  const attach: ToolContext["attach"] = (file) => {
+    // Tools may be plain JavaScript, and a bad file would fail the commit of their result.
+    if (typeof file.name !== "string" || !(file.bytes instanceof Uint8Array)) {
+      throw new TypeError("attach needs { name, mime, bytes }, with the bytes in a Buffer");
+    }
+    files.push(file);
+  };
   const started = clock.now();
   try {
     const value = await inTime(context, tool, (signal) =>
