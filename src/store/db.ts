@@ -86,3 +86,20 @@ export async function lockName(tx: Queries, name: string): Promise<void> {
   if (tx.dialect === "sqlite") return;
   await tx.get("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ?, 0))", name);
 }
+
+/**
+ * Whether something could be stored now, which a read cannot tell when the disk is full. A cluster's
+ * heartbeat is a write already. Elsewhere this writes once a second at most, however often it is asked.
+ */
+export function isWritable(db: Db): Promise<boolean> {
+  const { cluster } = db;
+  const probe = cluster
+    ? db.get("SELECT 1")
+    : db.transact((tx) =>
+        tx.run("UPDATE nodes SET seen_at = ? WHERE abs(seen_at - ?) >= 1000", tx.now, tx.now),
+      );
+  return probe.then(
+    () => cluster?.isSure() ?? true,
+    () => false,
+  );
+}
