@@ -23,7 +23,7 @@ export function scheduleTool(services: Services): HubTool {
         source: "chat",
         actor: identityOf(owner),
         job: { ...input, timezone, missed, owner, tools, ceiling, agent: run.agent },
-        to: { channel: run.conversation.channel, address: whereAsked(run.request) },
+        to: { channel: run.conversation.channel, address: whereAsked(services, run.request) },
       });
       const times = comingTimes(schedule, 3).join("; ");
       return `Scheduled as ${schedule.id}. Next: ${times} (${timezone}). Confirm these times. /schedules lists, pauses and deletes.`;
@@ -40,8 +40,9 @@ function isFirstHand({ conversation, request: { address, origin, hops } }: Run):
   return here && !origin && !fromAnotherHub;
 }
 
-/** On Slack, a message on the main line is answered in its thread, but "here" means the channel. */
-function whereAsked({ address, replyTo }: Request): Address {
-  const opened = address.platform === "slack" && address.thread === replyTo;
+/** Where a message on the main line is answered in a new thread, "here" still means the channel. */
+function whereAsked({ adapters }: Services, { address, replyTo }: Request): Address {
+  const { answersInThreads } = adapters.get(address.platform)?.capabilities ?? {};
+  const opened = answersInThreads && address.thread === replyTo;
   return opened ? { ...address, thread: undefined } : address;
 }
