@@ -46,6 +46,8 @@ function pace(call: Call, { channel, dm }: Address): Allowance[] {
     return [
       { scope: `signs:${channel}`, calls: 20, ms: 5000 },
       { scope: `signs-sustained:${channel}`, calls: 40, ms: 30_000 },
+      // Telegram states no limit for signs across chats, so they keep to that for messages.
+      ...(call === "typing" ? [{ scope: "typing", calls: 30, ms: 1000 }] : []),
     ];
   }
   const allowances = [

@@ -35,6 +35,8 @@ export function startDispatch(hub: Hub): Dispatch {
   /** What the last sweep left to other nodes. If it is still there at the next, this one helps. */
   let left = new Set<string>();
   let open = false;
+  /** Conversations whose run broke off here. The next sweep takes them up again. */
+  const dropped = new Set<string>();
 
   function wake(conversation: string) {
     queued.add(conversation);
@@ -52,6 +54,7 @@ export function startDispatch(hub: Hub): Dispatch {
     queued.delete(conversation);
     const work = runNext(conversation)
       .catch((error) => {
+        dropped.add(conversation);
         if (error instanceof Interrupted || error instanceof Superseded) return;
         log.error({ error, conversation }, "A run was left unfinished, and will be resumed");
       })
@@ -96,7 +99,7 @@ export function startDispatch(hub: Hub): Dispatch {
       left.add(conversation);
       return false;
     };
-    const unheld = (await unheldRuns(db, db.node)).filter((run) => isOurs(run.conversation));
+    const unheld = (await unheldRuns(db)).filter((run) => isOurs(run.conversation));
     const suspects = unheld.filter((run) => run.crashes >= SUSPECT_CRASHES);
     const deadline = clock.now() + ALL_ALONE_MS;
     if (suspects.length > 0) open = false;
@@ -108,6 +111,8 @@ export function startDispatch(hub: Hub): Dispatch {
     open = !closing.signal.aborted;
     const ready = [...unheld.map((run) => run.conversation), ...(await conversationsWaiting(db))];
     for (const conversation of ready) if (isOurs(conversation)) queued.add(conversation);
+    for (const conversation of dropped) queued.add(conversation);
+    dropped.clear();
     startQueued();
   }
 

@@ -113,13 +113,12 @@ export async function isAlive(db: Queries, node: string): Promise<boolean> {
   return (await db.get("SELECT 1 FROM nodes WHERE id = ?", node)) !== undefined;
 }
 
-/** Unfinished runs that no other living node holds. */
-export function unheldRuns(db: Queries, node: string) {
+/** Unfinished runs that no living node holds. */
+export function unheldRuns(db: Queries) {
   return db.all<{ conversation: string; crashes: number }>(
     `SELECT c.id AS conversation, r.crashes FROM conversations c JOIN runs r ON r.id = c.run
      WHERE c.run IS NOT NULL
-       AND (c.owner IS NULL OR c.owner = ? OR c.owner NOT IN (SELECT id FROM nodes))
+       AND (c.owner IS NULL OR c.owner NOT IN (SELECT id FROM nodes))
      ORDER BY r.crashes`,
-    node,
   );
 }

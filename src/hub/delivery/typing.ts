@@ -10,7 +10,7 @@ export interface Typing {
   stop(): void;
 }
 
-/** How often a sign that has no room looks again, at most. */
+/** The least time after which a sign that has no room looks again. */
 const RETRY_MS = 1000;
 
 /** Shows the sign at once, unless that is postponed in the same tick, and keeps it showing. */
@@ -38,7 +38,8 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
     const wait = pacer.delay(errand, "spare");
     if (wait > 0) {
       if (!shown) booking.release();
-      cancel = clock.after(Math.min(Math.max(wait, RETRY_MS), period), tick);
+      // At a random time, so that a crowd that came together does not keep waking together.
+      cancel = clock.after(RETRY_MS + Math.random() * period, tick);
       return;
     }
     dueAt = clock.now() + period;
