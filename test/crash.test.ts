@@ -13,7 +13,7 @@ import { PLATFORMS, surroundings } from "./support/world.ts";
 async function setUp(platform, { approval = "none", ...options } = {}) {
   const config = {
     toolModules: [fileURLToPath(new URL("fixtures/crash-tools.ts", import.meta.url))],
-    agents: { assistant: { tools: ["ticket", "lookup", "poison"] } },
+    agents: { assistant: { tools: ["ticket", "lookup", "careless", "poison"] } },
     tools: { ticket: { approval } },
   };
   const around = await surroundings({ platforms: [platform], config, ...options });
@@ -191,4 +191,13 @@ test("a network error that holds the bot's token shows it in no log, health repo
     expect(text).toContain("No route to");
     expect(text).not.toContain(token);
   }
+});
+
+test("a promise that a tool forgets is logged without its secret, and the hub lives", async () => {
+  const env = { PARTYLINE_LOG_LEVEL: "error" };
+  const it = await setUp("telegram", { script: calling(["careless"]), env });
+  const hub = await program(it);
+  expect((await it.chat.ask(it.ana, it.dm, "go")).text).toContain("Done.");
+  await until(() => hub.stderr.includes("A stray promise failed"));
+  expect(hub.stderr).toContain("Error: [redacted]");
 });

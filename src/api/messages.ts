@@ -20,6 +20,7 @@ import { apiAddress, CONVERSATION, conversationOf } from "./conversations.ts";
 import { type Call, route } from "./route.ts";
 
 const META_CHARACTERS = 16_000;
+const META_LEVELS = 32;
 
 const partSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -94,6 +95,9 @@ async function post(tx: Tx, { hub, token, body }: Posting, conversation: Convers
     throw new HubError("invalid_request", "content: it is empty");
   if (files.length > 0 && body.role !== "user")
     throw new HubError("invalid_request", "content: only a user sends files");
+  if (!isShallow(body.meta, META_LEVELS)) {
+    throw new HubError("invalid_request", `meta: it is nested over ${META_LEVELS} levels deep`);
+  }
   const meta = JSON.stringify(body.meta);
   if (meta && meta.length > META_CHARACTERS)
     throw new HubError("too_large", `meta is over ${META_CHARACTERS} characters.`);
@@ -143,4 +147,9 @@ async function post(tx: Tx, { hub, token, body }: Posting, conversation: Convers
   );
   if (refusal) throw new HubError(refusal.code, refusal.message);
   return undefined;
+}
+
+function isShallow(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return levels > 0 && Object.values(value).every((inner) => isShallow(inner, levels - 1));
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Hub } from "../hub/hub.ts";
+import { isWritable } from "../store/db.ts";
 import { type Operation, openApiOf } from "./openapi.ts";
 import { type Route, route, type Vitals } from "./route.ts";
 
@@ -49,7 +50,7 @@ const OPEN: Operation[] = [
 /** Healthy means that a message sent now, on any platform, would arrive and be stored. */
 export async function healthOf(hub: Hub, vitals: Vitals): Promise<z.infer<typeof healthSchema>> {
   const adapters = vitals.health();
-  const store = await hub.db.get("SELECT 1").then(Boolean, () => false);
+  const store = await isWritable(hub.db);
   const ok = store && adapters.every(({ state }) => state === "up");
   return { status: ok ? "ok" : "unhealthy", store, adapters, tools: hub.toolbox.status().servers };
 }

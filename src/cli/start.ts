@@ -9,6 +9,12 @@ export async function start(): Promise<void> {
   keepHeapSmall();
   const config = await loadConfig({ env: process.env, cwd: process.cwd() });
   const hub = await createHub({ config });
+  // A tool's forgotten promise costs nobody else their answer, and its error may hold a secret.
+  process.on("unhandledRejection", (error) => hub.log.error({ error }, "A stray promise failed"));
+  process.on("uncaughtException", (error) => {
+    hub.log.error({ error }, "The hub is ending after an error that nothing caught");
+    process.exit(1);
+  });
   for (const signal of ["SIGINT", "SIGTERM"]) {
     // A tool may have left a timer or a socket open, so the process does not wait to end by itself.
     process.once(signal, () => hub.stop().then(() => process.exit()));

@@ -117,7 +117,8 @@ async function tell(tx: Tx, { delivery }: Hub, act: Act, text: string): Promise<
   await delivery.post(tx, {
     to: address,
     text,
-    requester: author,
+    // The reply to an erasure must not store the name again.
+    requester: { ...author, name: "" },
     replyTo: act.type === "message" && !address.dm ? act.id : undefined,
     privateTo: handle || !address.dm ? { user: author.id, handle } : undefined,
   });

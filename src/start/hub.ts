@@ -52,6 +52,8 @@ export interface RunningHub {
   /** Makes a link that signs in to the console once. */
   signInLink(): Promise<string>;
   health(): Health[];
+  /** The hub's own log, which takes secrets out. */
+  log: Logger;
   /** Stops receiving, lets work in flight finish for a few seconds, and keeps the rest stored. */
   stop(): Promise<void>;
 }
@@ -125,6 +127,7 @@ export async function createHub(options: HubOptions = {}): Promise<RunningHub> {
       adminCode: code,
       signInLink: async () => server.url + (await signInPath(hub)),
       health,
+      log,
       stop,
     };
   } catch (error) {
