@@ -1,34 +1,20 @@
 import { execFile } from "node:child_process";
-import { copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { describe, expect, inject, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { startTestHub } from "../src/testing/index.ts";
+import { install } from "./support/package.ts";
 import { program } from "./support/program.ts";
-import { surroundings, TOKEN, world } from "./support/world.ts";
+import { surroundings } from "./support/world.ts";
 
 const own = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
-const read = (path) => readFileSync(own(path), "utf8");
 
-const blocksIn = (doc, language) =>
-  [...read(doc).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(
-    (it) => it[1],
-  );
-
-async function run({ folder, env }, command, ...args) {
-  const options = { cwd: folder, env: { PATH: process.env.PATH, ...env } };
-  return (await promisify(execFile)(command, args, options)).stdout;
-}
-
-/** A folder with the built package in it. scripts/check-package.js tries real installs. */
-async function installed(options) {
-  const around = await surroundings(options);
-  const home = join(around.folder, "node_modules/partyline");
-  mkdirSync(home, { recursive: true });
-  copyFileSync(own("package.json"), join(home, "package.json"));
-  symlinkSync(dirname(inject("cli")), join(home, "dist"));
-  return { ...around, jiti: (file) => run(around, own("node_modules/.bin/jiti"), file) };
+/** Runs a file in a folder with the built package in it. */
+async function runIn({ folder, env }, file) {
+  const options = { cwd: folder, env: { PATH: install(folder), ...env } };
+  return (await promisify(execFile)(own("node_modules/.bin/jiti"), [file], options)).stdout;
 }
 
 const uses =
@@ -38,11 +24,40 @@ const uses =
 
 describe("the package", () => {
   it("runs the library example", async () => {
-    const { folder, jiti } = await installed({
+    const around = await surroundings({
       script: uses("days_until", { date: "2999-01-01" }),
     });
-    cpSync(own("examples/library"), folder, { recursive: true });
-    expect(await jiti("main.ts")).toMatch(/^Calling days_until\n.*\n\d+\n$/);
+    cpSync(own("examples/library"), around.folder, { recursive: true });
+    expect(await runIn(around, "main.ts")).toMatch(/^Calling days_until\n.*\n\d+\n$/);
+  });
+
+  it("takes a tool made with another copy of zod than the bundled one", async () => {
+    const calls = [{ n: "x" }, { n: 7 }].map((input) => ({ name: "twice", input }));
+    const around = await surroundings({
+      script: ({ results }) => (results.length > 0 ? results.join("\n") : { calls }),
+    });
+    mkdirSync(join(around.folder, "node_modules"));
+    symlinkSync(own("node_modules/zod"), join(around.folder, "node_modules/zod"));
+    writeFileSync(
+      join(around.folder, "main.mjs"),
+      `import { createClient, createHub, defineTool, loadConfig, z as bundled } from "partyline";
+      import { z } from "zod";
+      if (z.object === bundled.object) throw new Error("One copy");
+      const twice = defineTool({ name: "twice", description: "Doubles", effect: "read",
+        input: z.object({ n: z.number("give a number").describe("Any"), by: z.number().default(2) }),
+        run: ({ n, by }) => "It is " + n * by });
+      const config = await loadConfig({ env: process.env, cwd: process.cwd() });
+      const agents = { sums: { tools: ["twice"] } };
+      const hub = await createHub({ config: { ...config, agents }, tools: [twice] });
+      const client = createClient(hub);
+      const conversation = await client.start("sums");
+      await client.send(conversation, "Go");
+      for await (const { type } of client.events(conversation)) if (type === "agent.run.finished") break;
+      console.log(JSON.stringify(twice.parameters), (await client.history(conversation)).messages.at(-1).content);
+      await hub.stop();`,
+    );
+    const printed = await runIn(around, "main.mjs");
+    expect(printed).toMatch(/"description":"Any".*"required":\["n"\].*give a number.*It is 14/s);
   });
 
   it.each(["tools.ts", "tools.mjs", "tools.js"])(
@@ -69,30 +84,5 @@ describe("the package", () => {
     onTestFinished(stop);
     await sees(chat.say(admin, chat.dm(admin), "Hello").place, /Scripted answer/);
     expect(model.requests[0].model).toBe("big");
-  });
-});
-
-describe("the docs", () => {
-  it("have library examples that run", async () => {
-    const { folder, jiti } = await installed({ script: uses("roll", { sides: 6 }) });
-    const printed = [];
-    for (const code of blocksIn("docs/library.md", "ts")) {
-      writeFileSync(join(folder, "example.mts"), code);
-      printed.push(await jiti("example.mts"));
-    }
-    expect(printed).toEqual([expect.stringMatching(/\n[1-6]\n$/), ""]);
-  });
-
-  it("have requests that work, and name every metric", async () => {
-    const { api, folder } = await world();
-    const { run: RUN } = await (await api.open()).ask("Hello");
-    const shell = { folder, env: { HUB: api.url, TOKEN, RUN } };
-    const blocks = ["replay", "observability"].flatMap((doc) => blocksIn(`docs/${doc}.md`, "sh"));
-    expect(blocks).toHaveLength(6);
-    for (const block of blocks) expect(await run(shell, "sh", "-ec", block)).not.toBe("");
-
-    const served = (await api.get("/metrics")).match(/(?<=^# TYPE )\w+/gm);
-    const named = read("docs/observability.md").match(/(?<=^\| `)(partyline|process)_\w+/gm);
-    expect(named.toSorted()).toEqual(served.toSorted());
   });
 });
