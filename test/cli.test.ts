@@ -1,10 +1,12 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { EXIT } from "../src/cli/exit.ts";
 import { backUp } from "../src/store/backup.ts";
 import { until } from "../src/testing/index.ts";
+import { listenOnLoopback } from "../src/testing/wire.ts";
 import { CONTROL, desk, finished, HOSTILE } from "./cli.support.ts";
 import { freshDatabase, onPostgres } from "./support/postgres.ts";
 import { cli } from "./support/program.ts";
@@ -39,6 +41,29 @@ test("bad usage is 2, what does not exist is 5, and --url with --token needs no 
   const elsewhere = { ...it, env: { PARTYLINE_CONFIG: "missing.yaml" } };
   const args = ["runs", "show", "../tokens", "--url", it.hub.url, "--token", TOKEN];
   expect(await finished(elsewhere, args)).toEqual(failure(5, "no such run"));
+});
+
+test("this folder's token goes to no other hub, and an empty option is no default", async () => {
+  const it = await desk();
+  const heard = [];
+  const other = await listenOnLoopback(
+    createServer(({ headers }, response) => {
+      heard.push(headers.authorization);
+      response.end('{"runs":[]}');
+    }),
+  );
+  onTestFinished(other.close);
+  const remote = { ...it, env: { ...it.env, PARTYLINE_REMOTE_TOKEN: "theirs" } };
+  expect(
+    await Promise.all([
+      it.run("runs", "--url", other.url),
+      it.run("runs", "--url", ""),
+      it.run("runs", "--token", ""),
+      it.run("runs", "--url", `${it.hub.url}/`),
+      finished(remote, ["runs", "--url", other.url]),
+    ]),
+  ).toMatchObject([failure(4, "--token"), { code: 2 }, { code: 2 }, { code: 0 }, { code: 0 }]);
+  expect(heard).toEqual(["Bearer theirs"]);
 });
 
 test("lists and shows conversations and runs, with others' text kept harmless", async () => {

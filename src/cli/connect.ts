@@ -1,6 +1,7 @@
 import { ApiError, type Client, createClient } from "../api/client.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
+import { valueIn } from "../config/variables.ts";
 import { HubError } from "../protocol/index.ts";
 import { knownToken, tokenFile } from "../start/token.ts";
 import { EXIT, exitCodeOf } from "./exit.ts";
@@ -18,7 +19,7 @@ const NO_HUB = "Start it with `partyline start`, or give its address with --url.
 const ADVICE: Record<string, string> = {
   unreachable: NO_HUB,
   bad_answer: "Check --url, or PARTYLINE_HOST and PARTYLINE_PORT.",
-  unauthorized: "Give it with --token or PARTYLINE_TOKEN, or run this in the hub's folder.",
+  unauthorized: "Give it with --token, or run this in the hub's folder.",
 };
 
 export function localConfig(): Promise<Config> {
@@ -46,31 +47,49 @@ export async function withHub(flags: HubFlags, work: (hub: Client) => Promise<un
 }
 
 async function clientFor(flags: HubFlags): Promise<Client> {
-  let { url, token } = flags;
-  if (url && !(/^https?:\/\//i.test(url) && URL.canParse(url))) {
-    throw new HubError("invalid_request", "--url must start with http:// or https://.");
-  }
-  if (!url || !token) {
-    const config = await localConfig();
-    token ||= knownToken(config);
-    if (!token) {
-      const missing = `there is no ${tokenFile(config)} and no PARTYLINE_TOKEN`;
-      throw url
-        ? new HubError("unauthorized", `Give the hub's token with --token: ${missing}.`)
-        : new HubError("unreachable", `No hub has run in this folder: ${missing}. ${NO_HUB}`);
-    }
-    if (!url && config.port === 0) {
-      throw new HubError(
-        "invalid_request",
-        "PARTYLINE_PORT is 0. Give the hub's address with --url.",
-      );
-    }
-    url ||= urlOf(config);
-  }
+  // An empty option is a script's unset variable, and must not mean this folder's hub or admin.
+  if (
+    flags.url !== undefined &&
+    !(/^https?:\/\/[^@]+$/i.test(flags.url) && URL.canParse(flags.url))
+  )
+    throw new HubError("invalid_request", "--url must be http://HOST or https://HOST.");
+  if (flags.token === "") throw new HubError("invalid_request", "--token is empty.");
+  const { url, token } =
+    flags.url && flags.token ? { url: flags.url, token: flags.token } : await withDefaults(flags);
   if (/[^!-~]/.test(token)) {
     throw new HubError("unauthorized", "The token holds a character that none has. Copy it again.");
   }
   // This machine's own hub is never reached through a proxy.
   const network = flags.url ? await (await import("../net/network.ts")).openNetwork() : undefined;
   return createClient({ url, token, fetch: network?.fetch });
+}
+
+async function withDefaults({ url, token }: HubFlags) {
+  const config = await localConfig();
+  if (url && !isOwn(new URL(url), config)) {
+    token ||= valueIn(process.env, "PARTYLINE_REMOTE_TOKEN");
+    if (token) return { url, token };
+    const fix = "Give its token with --token or PARTYLINE_REMOTE_TOKEN.";
+    throw new HubError("unauthorized", `That is not this folder's hub. ${fix}`);
+  }
+  token ||= knownToken(config);
+  if (!token) {
+    const missing = `there is no ${tokenFile(config)} and no PARTYLINE_TOKEN`;
+    throw new HubError("unreachable", `No hub has run in this folder: ${missing}. ${NO_HUB}`);
+  }
+  if (!url && config.port === 0)
+    throw new HubError(
+      "invalid_request",
+      "PARTYLINE_PORT is 0. Give the hub's address with --url.",
+    );
+  return { url: url ?? urlOf(config), token };
+}
+
+/** With port 0 the hub chose its port, so only the host can be compared. */
+function isOwn(url: URL, config: Config): boolean {
+  const own = new URL(urlOf(config));
+  if (config.port === 0) own.port = url.port;
+  return (
+    url.origin.replace("//localhost:", "//127.0.0.1:") === own.origin || url.origin === own.origin
+  );
 }

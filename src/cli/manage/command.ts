@@ -18,7 +18,7 @@ export function hubCommand<Flags>(parent: Command, usage: string, what: string, 
     .command(usage, { isDefault: usage === "list" })
     .description(what)
     .option("--url <url>", "the hub's address (default: from .env)")
-    .option("--token <token>", "an API token (default: from .env or the data folder)");
+    .option("--token <token>", "an API token (default: this folder's, for its own hub)");
   return command.action(async () => {
     const flags: Flags & HubFlags = command.opts<Flags & HubFlags & Record<string, unknown>>();
     process.exitCode = await withHub(flags, (hub) => work(hub, flags, ...command.args));
