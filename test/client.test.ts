@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
-import { ApiError, createClient } from "../src/api/client.ts";
+import { ApiError, createClient, defineTool, z } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
 import { listenOnLoopback } from "../src/testing/wire.ts";
 import { latch, TOKEN, world } from "./support/world.ts";
@@ -44,6 +44,29 @@ test("holds a conversation, and reads its history, state and run", async () => {
   expect(await hub.health()).toMatchObject({ status: "ok", store: true });
   const query = { by: "agent", from: undefined };
   expect((await hub.request("GET", "/v1/usage", { query })).usage[0].key).toBe("assistant");
+});
+
+test("fetches the bytes of a file that a tool sent, from its own conversation only", async () => {
+  const bytes = Uint8Array.of(0, 255, 13, 10, 128);
+  const chart = defineTool({
+    name: "chart",
+    description: "Draws",
+    input: z.object({}),
+    effect: "read",
+    run: (_, { attach }) => attach({ name: "chart.bin", mime: "application/zip", bytes }),
+  });
+  const { hub } = await setUp({
+    tools: [chart],
+    config: { agents: { assistant: { tools: ["chart"] } } },
+    script: ({ results }) => (results.length ? "Here" : { calls: [{ name: "chart", input: {} }] }),
+  });
+  const conversation = await hub.start("assistant");
+  await hub.send(conversation, "Draw");
+  const events = await readRun(hub.events(conversation));
+  const { blob } = events.find(({ type }) => type === "agent.file.sent");
+  expect(new Uint8Array(await hub.file(conversation, blob))).toEqual(bytes);
+  const other = await hub.start("assistant");
+  await expect(hub.file(other, blob)).rejects.toMatchObject({ code: "not_found" });
 });
 
 test("an error carries the API's code, message and status", async () => {
