@@ -59,6 +59,8 @@ test("past 60 messages a minute a member gets one notice, and an admin none", as
   const ana = chat.user("Ana");
   for (let count = 0; count < 65; count++) {
     for (const user of [ana, chat.admin]) chat.say(user, chat.dm(user), `message ${count}`);
+    // The first one over the limit is let through, and must not use up the notice.
+    if (count === 59) chat.say(ana, chat.dm(ana), "/stop");
   }
   await until(
     async () => JSON.stringify(await api.get("/v1/ignored")).match(/too many/g)?.length === 5,

@@ -35,7 +35,11 @@ interface Heard {
 }
 
 /** What became of an act that did not join a queue, and what to tell its author. */
-type Fate = ({ state: "handled" } | { state: "ignored"; reason: string }) & { reply?: string };
+type Fate = ({ state: "handled" } | { state: "ignored"; reason: string }) & {
+  reply?: string;
+  /** Of the replies with this id, only the first is sent. */
+  once?: string;
+};
 
 const handled = (reply: string): Fate => ({ state: "handled", reply });
 const ignored = (reason: string, reply?: string): Fate => ({ state: "ignored", reason, reply });
@@ -62,10 +66,11 @@ export async function admit(tx: Tx, hub: Hub, heard: Heard): Promise<Fate | unde
 
   const command = act.type === "command" ? act : addressed && parseCommand(hub, act.text);
   const { messagesPerMinute } = config.budgets;
-  const excess = role === "admin" ? 0 : (identity?.sent ?? 0) - messagesPerMinute;
-  if (excess > 0 && !(command && command.name === "stop")) {
+  const tooMany = role !== "admin" && (identity?.sent ?? 0) > messagesPerMinute;
+  if (tooMany && !(command && command.name === "stop")) {
     const notice = `That is over ${messagesPerMinute} messages a minute. Wait a minute, then send it again.`;
-    return ignored("Sent too many messages in a minute", excess === 1 ? notice : undefined);
+    const once = `too many ${arrival.identity} ${Math.floor(tx.now / 60_000)}`;
+    return { ...ignored("Sent too many messages in a minute", notice), once };
   }
 
   const channel =

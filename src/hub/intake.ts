@@ -83,9 +83,9 @@ async function takeAct(tx: Tx, hub: Hub, act: Act): Promise<void> {
 
   const fate = await admit(tx, hub, { act, arrival, channel, addressed });
   if (!fate) return;
-  const { reply = "", ...stored } = fate;
+  const { reply = "", once, ...stored } = fate;
   await arrive(tx, arrival, stored);
-  if (addressed && (reply || handleOf(act))) await tell(tx, hub, act, reply);
+  if (addressed && (reply || handleOf(act))) await tell(tx, hub, act, reply, once);
 }
 
 function isAddressed(
@@ -111,10 +111,11 @@ function handleOf(act: Act): string | undefined {
 }
 
 /** Answers the one who acted, in private where the platform can. */
-async function tell(tx: Tx, { delivery }: Hub, act: Act, text: string): Promise<void> {
+async function tell(tx: Tx, { delivery }: Hub, act: Act, text: string, once?: string) {
   const { address, author } = act;
   const handle = handleOf(act);
   await delivery.post(tx, {
+    id: handle ? undefined : once,
     to: address,
     text,
     // The reply to an erasure must not store the name again.

@@ -9,8 +9,7 @@ export async function loadToolModules(files: string[], folder: string): Promise<
   if (files.length === 0) return [];
   const { createJiti } = await import("jiti");
   // A module may lie where nothing is installed, so it is lent the hub's own copies.
-  // biome-ignore lint/suspicious/noImportCycles: loaded on first use, long after this file
-  const virtualModules = { partyline: await import("../index.ts"), zod: await import("zod") };
+  const virtualModules = { partyline: await import("../toolkit.ts"), zod: await import("zod") };
   const jiti = createJiti(import.meta.url, {
     fsCache: false,
     interopDefault: false,
