@@ -100,7 +100,7 @@ async function serve() {
 }
 
 /** One conversation of 80-character questions and 280-character answers. Summary calls count too. */
-export async function measurePrompts(turns = 1000) {
+export async function measurePrompts(turns = 1000, readingMs = READING_MS) {
   const { words } = writer(1);
   let summaries = 0;
   const script = ({ tools }: Asked) =>
@@ -111,7 +111,7 @@ export async function measurePrompts(turns = 1000) {
     const ask = await hub.open("ada");
     for (let turn = 0; turn < turns; turn++) {
       await ask(words(12));
-      await pause(systemClock, READING_MS);
+      if (readingMs) await pause(systemClock, readingMs);
     }
     await hub.stop();
   });
@@ -267,7 +267,12 @@ export function measureVectors(entries = 100_000, dimensions = 1536) {
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const only = process.argv[2];
-  const measures = { prompts: measurePrompts, scale: measureScale, vectors: measureVectors };
+  const measures = {
+    prompts: measurePrompts,
+    hurried: () => measurePrompts(1000, 0),
+    scale: measureScale,
+    vectors: measureVectors,
+  };
   if (only === "hub") await serve();
   for (const [name, measure] of Object.entries(measures)) {
     if (!only || only === name) console.table([await measure()]);
