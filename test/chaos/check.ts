@@ -81,20 +81,21 @@ export function check(evidence: Evidence) {
 type Shown = Map<string, { post: Sighting; index: number }[]>;
 
 const waits = ({ kind, escalated }: Request) => KINDS[kind].waits || escalated;
+const cardIn = (room: string, order: string) => `the card for ${order} in ${room}`;
 const nameOf = ({ number, kind, room }: Request) => `Request ${number} (${kind}, ${room})`;
 
 /** The things that a post says, each of which must be said once. */
-function piecesIn({ text }: Sighting): string[] {
-  if (text.includes("needs approval")) return [`card ${marksIn(text, "order")[0]?.text}`];
+function piecesIn({ text, room }: Sighting): string[] {
+  if (text.includes("needs approval")) return [cardIn(room, marksIn(text, "order")[0]?.text)];
   const passedOn = text.includes("passed this to") ? "told " : "";
   return marksIn(text).map((it) => (it.sort === "brief" ? passedOn : "") + it.text);
 }
 
 function owedFor(request: Request): string[] {
-  const { kind, number } = request;
+  const { kind, number, room } = request;
   const besides = {
     schedule: [mark("result", number)],
-    gated: [`card ${mark("order", number)}`],
+    gated: [cardIn(room, mark("order", number))],
     ask: [mark("question", number)],
     desk: [mark("brief", number), `told ${mark("brief", number)}`, mark("outcome", number)],
   };

@@ -100,6 +100,9 @@ export function createFaults({ dice, nodes, store, traffic, tamper }: Scene) {
     for (const { status } of await Promise.all(answers)) {
       if (status !== 503) acknowledged.push(`The API answered ${status} during a ${name}`);
     }
+    for (const { url } of nodes.all) {
+      if ((await fetch(`${url}/healthz`)).ok) acknowledged.push(`/healthz was ok during a ${name}`);
+    }
     for (const { platform, unacknowledged } of emulators) {
       // Discord takes no acknowledgements. What its cursor skips shows as lost.
       if (platform === "discord") continue;

@@ -20,7 +20,7 @@ const SCRATCH = fileURLToPath(new URL("../../.build/chaos-runs", import.meta.url
 const TOOLS = fileURLToPath(new URL("tools.js", import.meta.url));
 /** The messages between two kills are spread over about this long. */
 const ROUND_MS = 1000;
-const LONGEST_ROUND_MS = 3000;
+const LONGEST_ROUND_MS = 4000;
 const KILLS_A_DISASTER = 15;
 const WRITE_MS = 30;
 const UNDONE = `SELECT (SELECT count(*) FROM inbox WHERE state = 'waiting')
@@ -95,6 +95,7 @@ export async function runChaos(plan: Plan) {
       while (traffic.requests.length < answered) await rest(5);
       await rest(dice.below(ROUND_MS / 4));
       await faults.kill();
+      if (round % 10 === 9) gather();
       plan.progress?.(
         `${round + 1} kills, ${traffic.requests.length} sent, ${traffic.open.size} open`,
       );
@@ -131,6 +132,31 @@ export async function runChaos(plan: Plan) {
     await nodes.stop("SIGTERM");
   }
 
+  /** It is also kept on the way, so that a long run can be looked into. */
+  function gather(broke?: string): Evidence {
+    const evidence: Evidence = {
+      requests: traffic.requests,
+      sightings: traffic.sightings(),
+      desk: traffic.desk,
+      admin: traffic.admin,
+      writes: ledger.writes,
+      cuts: faults.cuts,
+      unconfirmed: traffic.emulators.flatMap(({ platform, wire }) =>
+        wire.calls
+          .filter(({ kind, status = 500 }) => ["send", "stream"].includes(kind) && status >= 500)
+          .map(({ channel, at }) => ({ platform, channel, at })),
+      ),
+      modelFaults: mind.faults,
+      leaks: [...mind.leaks],
+      acknowledged: faults.acknowledged,
+      broke,
+    };
+    if (readFileSync(nodes.log, "utf8").includes(SECRET))
+      evidence.leaks.push("The log held the secret");
+    writeFileSync(join(folder, "evidence.json"), JSON.stringify(evidence));
+    return evidence;
+  }
+
   const began = Date.now();
   const late = rest(plan.seconds * 1000).then(() => {
     throw new Error(`The run was not over in ${plan.seconds} s`);
@@ -138,27 +164,8 @@ export async function runChaos(plan: Plan) {
   const broke = await Promise.race([play(), late, nodes.died]).catch(String);
   ending.abort();
   await nodes.stop("SIGKILL");
-  const evidence: Evidence = {
-    requests: traffic.requests,
-    sightings: traffic.sightings(),
-    desk: traffic.desk,
-    admin: traffic.admin,
-    writes: ledger.writes,
-    cuts: faults.cuts,
-    unconfirmed: traffic.emulators.flatMap(({ platform, wire }) =>
-      wire.calls
-        .filter(({ kind, status = 500 }) => ["send", "stream"].includes(kind) && status >= 500)
-        .map(({ channel, at }) => ({ platform, channel, at })),
-    ),
-    modelFaults: mind.faults,
-    leaks: [...mind.leaks],
-    acknowledged: faults.acknowledged,
-    broke: broke || undefined,
-  };
-  if (readFileSync(nodes.log, "utf8").includes(SECRET))
-    evidence.leaks.push("The log held the secret");
+  const evidence = gather(broke || undefined);
   await Promise.all([traffic, model, ledger, store].map((it) => it.close()));
-  writeFileSync(join(folder, "evidence.json"), JSON.stringify(evidence));
   return {
     evidence,
     faults: { ...faults.counts, "model fault": mind.faults.length },
@@ -190,7 +197,7 @@ function configFor({ desk }: Traffic) {
       clerk: { tools: ["look_up"] },
     },
     routes: [{ channel: desk, agent: "clerk" }],
-    destinations: { desk: { kind: "channel", channel: desk } },
+    destinations: { desk: { kind: "channel", channel: desk, confirm: false } },
     // These people type faster than any do, and a stalled model is not waited for long.
     budgets: { messagesPerMinute: 10_000, person: { tokens: 1e9 } },
     limits: { steps: 50, modelIdleSeconds: 3 },

@@ -1,9 +1,11 @@
 // The tools of the chaos run's agents. Their writes go to the run's ledger, which outlives any node.
 import { once } from "node:events";
 import { get } from "node:http";
-import { defineTool } from "partyline";
+import { pathToFileURL } from "node:url";
 import { z } from "zod";
 
+// From the program under test, which spares each of its many starts the compiling of this file.
+const { defineTool } = await import(new URL("index.js", pathToFileURL(process.argv[1])).href);
 const input = z.object({ order: z.string() });
 
 async function write({ order }) {

@@ -61,6 +61,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
   const rooms = emulators.flatMap((emulator) => roomsOn(emulator, groups));
   const desk = `slack:${emulators[0].channel("desk").channel}`;
   const admin = emulators[0].user("Admin");
+  const adminDm = emulators[0].dm(admin).channel;
   const requests: Request[] = [];
   const sayings: { said: Said; room: Room; author: User }[] = [];
   const open = new Set<Request>();
@@ -76,6 +77,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
     if (post.text.includes("needs approval")) {
       const request = requests[marksIn(post.text, "order")[0].request];
       if (request.kind === "write") request.escalated = true;
+      if (request.escalated && post.place.channel !== adminDm) return;
       if (post.buttons.length > 0) cards.set(key, { post, request, clickedAt: 0 });
       else cards.delete(key);
       return;
@@ -126,7 +128,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
   return {
     emulators,
     desk,
-    admin: `slack:${emulators[0].dm(admin).channel}`,
+    admin: `slack:${adminDm}`,
     requests,
     open,
     /** The scheduled jobs whose result has not shown yet. */
