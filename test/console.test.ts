@@ -7,6 +7,7 @@ import { inBrowser, openConsole, toolModules } from "./console.support.ts";
 import { cli, program } from "./support/program.ts";
 import { latch, surroundings } from "./support/world.ts";
 
+const SLOW = { timeout: 20_000 };
 const config = {
   toolModules,
   agents: {
@@ -128,6 +129,14 @@ inBrowser("the chat", () => {
     await page.push("Approve");
     await page.sees("It is paid back.");
     expect(model.requests.at(-1).last.text).toContain("Refunded 84 EUR on A7");
+  });
+
+  it("spells out the unseen characters of a call that waits", async () => {
+    const { page } = await start({ script: calling("refund", { order: "A\u202e17", eur: 1 }) });
+    await page.follow("Chat");
+    await page.say("Refund");
+    const input = page.getByRole("article", { name: "Approval of refund" }).locator("pre");
+    expect(await input.textContent()).toContain(String.raw`"A\u202e17"`);
   });
 
   it("keeps markup as text, and loads no image", async () => {
@@ -262,6 +271,46 @@ inBrowser("looking into the hub", () => {
     await page.sees("Paused");
     await page.push("Delete");
     await page.sees("Nothing is scheduled");
+  });
+
+  it("saves an attachment, opens and closes a channel, and charts a week", async () => {
+    const { page, chat, api } = await start({ platforms: ["telegram"], closed: true });
+    const [wren, ivo, room] = [chat.user("Wren"), chat.user("Ivo"), chat.channel("Shop")];
+    await api.call("PUT", `/v1/identities/telegram:${wren.id}/role`, { role: "member" });
+    // A short text would be part of the message.
+    const list = "Oolong, sencha. ".repeat(5000).trim();
+    const files = [{ name: "list.txt", mime: "text/plain", bytes: Buffer.from(list) }];
+    await chat.ask(wren, room, "Read this", { mention: true, files });
+    await page.follow("Conversations");
+    await page.follow("Read this");
+    const saved = page.waitForEvent("download");
+    await page.push("list.txt");
+    expect((await saved).suggestedFilename()).toBe("list.txt");
+    expect(readFileSync(await (await saved).path(), "utf8")).toBe(list);
+
+    await page.follow("People");
+    await page.push("Open to everyone");
+    await page.sees("Close to strangers");
+    expect((await chat.ask(ivo, room, "Hi", { mention: true })).text).toContain("Scripted answer");
+    await page.push("Close to strangers");
+    await page.sees("Known people");
+    chat.say(ivo, room, "Again", { mention: true });
+    await until(async () => (await api.get("/v1/ignored")).ignored.length === 1);
+
+    await page.follow("Overview");
+    await page.getByRole("combobox", { name: "Period" }).selectOption("week");
+    await expect.poll(() => page.locator(".traffic .bars > div").count(), SLOW).toBe(28);
+    await page.locator(".traffic").getByText("2 runs", { exact: true }).waitFor();
+  });
+
+  it("replays a run whose model never answered", async () => {
+    const { page, model } = await start({ script: () => ({ status: 400, error: "No" }) });
+    await page.follow("Chat");
+    await page.say("Hello");
+    await page.follow("What happened?");
+    model.script(() => "Better");
+    await page.push("Replay");
+    await page.locator("ins", { hasText: "Better" }).waitFor();
   });
 
   it("works by keyboard alone, and names what it cannot find", async () => {

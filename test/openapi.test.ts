@@ -19,7 +19,12 @@ describe("/openapi.json", () => {
 
     expect(document.openapi).toBe("3.1.0");
     expect(names(operations)).toEqual(
-      expect.arrayContaining([...names(routes), "GET /healthz", "GET /metrics"]),
+      expect.arrayContaining([
+        ...names(routes),
+        "GET /healthz",
+        "GET /metrics",
+        "POST /v1/sessions",
+      ]),
     );
     expect(new Set(operations.map((it) => it.operationId)).size).toBe(operations.length);
     for (const { path, parameters } of operations) {

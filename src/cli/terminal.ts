@@ -35,17 +35,6 @@ export function oneLine(text: string, most = 200): string {
     : characters.join("");
 }
 
-/** The same JSON, with whatever would be unseen or would move other text as an escape. */
-export function spellOut(json: string): string {
-  return json.replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (char) =>
-    char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-  );
-}
-
-export function toJson(value: unknown, indent = 2): string {
-  return spellOut(JSON.stringify(value, null, indent) ?? "");
-}
-
 /** Colours text if standard output shows colours. `NO_COLOR` turns them off. */
 export function paint(style: Style, text: string): string {
   return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;

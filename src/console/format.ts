@@ -57,7 +57,5 @@ export const ENDINGS: Record<Ending, [label: string, tone: Tone]> = {
 export const partsOf = ({ content }: Message) =>
   typeof content === "string" ? [{ type: "text", text: content } as const] : content;
 
-export const json = (value: unknown) => JSON.stringify(value, null, 2) ?? "";
-
 export const reasonOf = (error: unknown) =>
   error instanceof Error ? error.message : String(error);

@@ -1,7 +1,10 @@
 import type { Approval } from "../../api/client.ts";
+import { toJson } from "../../api/client-json.ts";
 import { parse, plainText } from "../../markdown/index.ts";
 import { type Delta, type Event, type Message, textOf } from "../../protocol/index.ts";
-import { oneLine, paint, type Style, tame, toJson } from "../terminal.ts";
+import { oneLine, paint, type Style, tame } from "../terminal.ts";
+
+export const PROMPT = "> ";
 
 export type Asking = Pick<Approval, "id" | "tool" | "input" | "why">;
 
@@ -41,6 +44,18 @@ export function lineFor(event: Event): string | undefined {
 export function cardFor({ tool, input, why }: Asking): string {
   const heading = paint("yellow", `${oneLine(tool)} needs approval`);
   return `${heading}\nWhy: ${oneLine(why, 400)}\n${toJson(input)}`;
+}
+
+/** Written on a platform, by a person who has taken the conversation over. */
+function isRelayed({ author }: Message): boolean {
+  return author !== undefined && author.platform !== "api";
+}
+
+/** A stored message, as the chat shows it. */
+export function remarkOf(message: Message): string {
+  const text = tame(textOf(message));
+  if (isRelayed(message)) return `${paint("bold", oneLine(message.author?.name ?? ""))}: ${text}\n`;
+  return message.role === "user" ? PROMPT + text : `${text}\n`;
 }
 
 export type Transcript = ReturnType<typeof transcript>;
@@ -93,6 +108,8 @@ export function transcript(write: (text: string) => void) {
       if (event.type === "agent.message.delta") return stream(event);
       if (event.type === "agent.message.created" && event.message.role === "assistant")
         return finish(event.message);
+      if (event.type === "agent.message.created" && isRelayed(event.message))
+        return say(remarkOf(event.message));
       if (event.type === "agent.run.finished") streamed = "";
       const line = lineFor(event);
       if (line) note(line);

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { toJson } from "../../api/client-json.ts";
 import { type Event, identityOf, textOf, type Usage } from "../../protocol/index.ts";
 import { lineFor } from "../chat/transcript.ts";
-import { oneLine, paint, tame, toJson } from "../terminal.ts";
+import { oneLine, paint, tame } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 import { count, listCommand, when } from "./listing.ts";
 

@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import stringWidth from "string-width";
 import type { AnswerOf, Client, PathOf, RequestOptions } from "../../api/client.ts";
-import { oneLine, paint, toJson } from "../terminal.ts";
+import { toJson } from "../../api/client-json.ts";
+import { oneLine, paint } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 
 const ROWS = 50;

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import type { Client, RequestOptions } from "../../api/client.ts";
+import { toJson } from "../../api/client-json.ts";
 import { HubError } from "../../protocol/index.ts";
 import { cardFor } from "../chat/transcript.ts";
 import type { HubFlags } from "../connect.ts";
-import { oneLine, toJson } from "../terminal.ts";
+import { oneLine } from "../terminal.ts";
 import { hubCommand, printStream } from "./command.ts";
 import { listCommand, when } from "./listing.ts";
 

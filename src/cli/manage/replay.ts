@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { toJson } from "../../api/client-json.ts";
 import type { Comparison } from "../../api/replay.ts";
 import { EXIT } from "../exit.ts";
-import { meanwhile, oneLine, paint, tame, toJson } from "../terminal.ts";
+import { meanwhile, oneLine, paint, tame } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 import { spent } from "./conversations.ts";
 

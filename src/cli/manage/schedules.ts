@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
 import type { BodyOf } from "../../api/client.ts";
+import { toJson } from "../../api/client-json.ts";
 import type { HubFlags } from "../connect.ts";
-import { oneLine, toJson } from "../terminal.ts";
+import { oneLine } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 import { listCommand } from "./listing.ts";
 

@@ -1,8 +1,9 @@
+import { toJson } from "../../api/client-json.ts";
 import { type Finding, HubError } from "../../protocol/index.ts";
 import { checkStore } from "../../start/store.ts";
 import { localConfig } from "../connect.ts";
 import { EXIT } from "../exit.ts";
-import { meanwhile, paint, tame, toJson } from "../terminal.ts";
+import { meanwhile, paint, tame } from "../terminal.ts";
 import {
   checkHub,
   checkModels,

@@ -56,7 +56,7 @@ export async function init({ cwd, env, terminal }: { cwd: string; env: Env; term
   const written = [answers.size > 0 && ".env", settings && configName].filter(Boolean);
   clack.outro(
     written.length > 0
-      ? `Wrote ${written.join(" and ")}. Next: \`partyline start\`, then \`partyline chat\`.`
+      ? `Wrote ${written.join(" and ")}. Next: \`partyline start\`, or in a clone \`npm start\`.`
       : "Nothing was changed.",
     terminal,
   );

@@ -1,5 +1,5 @@
 import type { AnswerOf } from "../../api/client.ts";
-import { json } from "../format.ts";
+import { toJson } from "../../api/client-json.ts";
 import { useGet } from "../hub.ts";
 import { Action, download } from "../parts/controls.tsx";
 import { Badge, Time } from "../parts/labels.tsx";
@@ -22,7 +22,7 @@ function Why({ why, detail }: Entry) {
   return (
     <details>
       <summary dir="auto">{why || "Details"}</summary>
-      <pre>{json(detail)}</pre>
+      <pre>{toJson(detail)}</pre>
     </details>
   );
 }

@@ -81,7 +81,7 @@ function Run({ run, step }: { run: RunDetail; step: string | undefined }) {
         </Section>
         <Prompt run={id} seq={shown} steps={steps.length} />
       </div>
-      {run.ending && steps.length > 0 && <Replay run={id} />}
+      {run.ending && <Replay run={id} />}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Approval } from "../../api/client.ts";
-import { json } from "../format.ts";
+import { toJson } from "../../api/client-json.ts";
 import { href } from "../route.ts";
 import { Action } from "./controls.tsx";
 import { Icon } from "./icon.tsx";
@@ -24,7 +24,7 @@ export function ApprovalCard({ approval, linked }: { approval: Approval; linked?
       <p class="text" dir="auto">
         {why}
       </p>
-      <pre>{json(input)}</pre>
+      <pre>{toJson(input)}</pre>
       <div class="row">
         <input
           aria-label="Reason"

@@ -1,5 +1,6 @@
 import type { AnswerOf } from "../../api/client.ts";
-import { json, plural } from "../format.ts";
+import { toJson } from "../../api/client-json.ts";
+import { plural } from "../format.ts";
 import { useGet } from "../hub.ts";
 import { Badge } from "./labels.tsx";
 import { Empty, Loaded, Section } from "./layout.tsx";
@@ -56,7 +57,7 @@ function Messages({ messages, tools, exact }: Sent) {
       {tools.length > 0 && (
         <details class="call">
           <summary>{plural(tools.length, "tool")} on offer</summary>
-          <pre>{json(tools)}</pre>
+          <pre>{toJson(tools)}</pre>
         </details>
       )}
     </div>
