@@ -2,7 +2,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { createClient } from "../src/api/client.ts";
 import { converse } from "../src/cli/chat/dialogue.ts";
 import { until } from "../src/testing/index.ts";
-import { CONTROL, desk, fakeTerminal, HOSTILE } from "./cli.support.ts";
+import { CONTROL, desk, fakeTerminal, finished, HOSTILE } from "./cli.support.ts";
+import { desk as handoffDesk } from "./handoffs.support.ts";
 import { cli } from "./support/program.ts";
 import { latch, TOKEN } from "./support/world.ts";
 
@@ -21,7 +22,7 @@ describe("on a terminal", () => {
     const screen = fakeTerminal();
     const left = converse(hub, conversation, screen.terminal);
     onTestFinished(() => screen.terminal.input.end() && left);
-    await screen.shows("Talking to assistant");
+    await screen.shows(`Talking to ${conversation.agent}`);
     return Object.assign(screen, { hub, conversation, left });
   }
 
@@ -55,6 +56,21 @@ describe("on a terminal", () => {
     await screen.shows("Agent assistant is idle");
     await screen.shows("> ");
     expect(it.model.requests).toHaveLength(2);
+  });
+
+  test("shows a handoff, and who speaks when a person answers", async () => {
+    const it = await handoffDesk();
+    const hub = createClient({ url: it.hub.url, token: TOKEN });
+    const screen = await sitDown(it, await hub.start("triage"));
+    screen.type("Pass to team\r");
+    await screen.shows("triage → team (opened): Order 1042 is late");
+    await screen.shows("> ");
+    screen.type("Anyone there?\r");
+    const thread = await it.thread();
+    await it.away.sees(thread, "Anyone there?");
+    it.away.say(it.maya, thread, "It ships on Monday");
+    await screen.shows("Maya: It ships on Monday");
+    await screen.shows("> ");
   });
 
   test("Ctrl-C stops the turn and the chat goes on; at the prompt it leaves", async () => {
@@ -196,6 +212,14 @@ describe("with piped input", () => {
     expect(it.refunds).toEqual([]);
     await it.run(.../partyline (approvals approve \S+)/.exec(stderr)[1].split(" "));
     await until(() => it.refunds.length === 1);
+  });
+
+  test("once a person has taken over it says so, and ends with 6", async () => {
+    const it = await handoffDesk();
+    it.env.PARTYLINE_PORT = new URL(it.hub.url).port;
+    const { code, stderr } = await finished(it, ["chat"], "Pass to team\nAnyone there?\nMore\n");
+    expect([code, stderr]).toEqual([6, expect.stringContaining("A person has taken")]);
+    await it.away.sees(await it.thread(), "Anyone there?");
   });
 
   test("control characters are shown, not sent", async () => {

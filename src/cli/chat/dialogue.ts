@@ -1,11 +1,10 @@
 import { ApiError, type Client, type ConversationRef } from "../../api/client.ts";
-import { type Delta, type Event, textOf } from "../../protocol/index.ts";
+import type { Delta, Event } from "../../protocol/index.ts";
 import { EXIT } from "../exit.ts";
 import { oneLine, paint, type Terminal, tame } from "../terminal.ts";
 import { openKeyboard } from "./keyboard.ts";
-import { type Asking, cardFor, plainReply, transcript } from "./transcript.ts";
+import { type Asking, cardFor, PROMPT, plainReply, remarkOf, transcript } from "./transcript.ts";
 
-const PROMPT = "> ";
 const QUESTION = "Approve? y, n with any reason, or Enter for later: ";
 const EARLIER_MESSAGES = 10;
 
@@ -122,10 +121,7 @@ export async function converse(hub: Client, conversation: ConversationRef, termi
 
   const hint = "/help lists commands, Ctrl-C stops an answer, Ctrl-D leaves.";
   screen.say(`Talking to ${paint("bold", oneLine(state.agent))}. ${paint("dim", hint)}\n`);
-  for (const message of earlier.messages) {
-    const text = tame(textOf(message));
-    screen.say(message.role === "user" ? PROMPT + text : `${text}\n`);
-  }
+  for (const message of earlier.messages) screen.say(remarkOf(message));
   refresh();
   try {
     const options = { after: state.version, signal: leaving.signal, onConnection };
