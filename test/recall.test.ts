@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { until } from "../src/testing/index.ts";
-import { lastPrompt, memoryWorld, storedText } from "./memory.support.ts";
+import { Refusal } from "../src/testing/model/asked.ts";
+import { lastPrompt, memoryWorld, rowsOf, storedText } from "./memory.support.ts";
 
 const NOTHING = "Nothing was found";
 
@@ -152,6 +153,19 @@ describe("recall by meaning", () => {
     await w.inTime(5000, async () => (await calls(w)) > w.model.requests.length);
     w.clock.advance(61_000);
     expect(await ada.recall("vehicle")).toContain("The car is red");
+  });
+
+  it("embeds the rest when the model refuses one text", async () => {
+    const w = await memoryWorld({ config });
+    w.model.embedWith((text) => {
+      if (text.includes("enormous")) throw new Refusal("The input is too large to process.");
+      return [Number(TOPICS[0].test(text)), Number(!TOPICS[0].test(text))];
+    });
+    await (await w.open("bob"))("An enormous text");
+    await (await w.open())("The car is red");
+    await w.inTime(5000, async () => (await rowsOf(w, "SELECT 1 FROM vectors")).length > 0);
+    await (await w.open("bob")).recall("enormous");
+    expect(await (await w.open()).recall("vehicle")).toContain("The car is red");
   });
 
   it("embeds nothing for someone who is over budget", async () => {

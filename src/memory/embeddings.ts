@@ -6,6 +6,7 @@ import {
   adoptModel,
   postponeEmbedding,
   putVector,
+  shelve,
   type Unembedded,
   unembedded,
 } from "../store/vectors.ts";
@@ -14,7 +15,9 @@ const BATCH = 32;
 const BATCH_MS = 50_000;
 /** A batch that fails, or whose node dies, is tried again after this. */
 const RETRY_MS = 60_000;
-const OVER_BUDGET_MS = 3_600_000;
+/** For a passage that is over budget, or that the model refuses. */
+const LATER_MS = 3_600_000;
+const REFUSALS = ["model_refused", "context_overflow"];
 /** A person is waiting, and text search can answer alone. */
 const QUERY_MS = 3000;
 
@@ -45,7 +48,7 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
       return await embed(texts, controller.signal);
     } catch (error) {
       if (!signal.aborted) log.warn({ error }, "Embedding failed; recall goes by text meanwhile");
-      return undefined;
+      return error instanceof HubError && REFUSALS.includes(error.code) ? "refused" : "down";
     } finally {
       cancel();
       signal.removeEventListener("abort", abort);
@@ -68,11 +71,36 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
     return db.transact(async (tx) => {
       const claimed: Unembedded[] = [];
       for (const passage of due) {
-        const until = tx.now + (paid.has(passage) ? RETRY_MS : OVER_BUDGET_MS);
+        const until = tx.now + (paid.has(passage) ? RETRY_MS : LATER_MS);
         const first = await postponeEmbedding(tx, passage.id, until);
         if (first && paid.has(passage)) claimed.push(passage);
       }
       return claimed;
+    });
+  }
+
+  /** Gives whether any was embedded. One text can spoil a request, so a refused one is halved. */
+  async function embedAll(passages: Unembedded[]): Promise<boolean> {
+    const texts = passages.map(({ text }) => text);
+    const answer = await within(BATCH_MS, texts, closing);
+    if (answer === "down") return false;
+    if (answer === "refused" && passages.length > 1) {
+      const first = await embedAll(passages.slice(0, passages.length >> 1));
+      return (await embedAll(passages.slice(passages.length >> 1))) || first;
+    }
+    return db.transact(async (tx) => {
+      if (answer === "refused") {
+        for (const { id } of passages) await shelve(tx, id, tx.now + LATER_MS);
+        return false;
+      }
+      for (const [index, { id }] of passages.entries()) {
+        const vector = answer.vectors[index];
+        if (vector) await putVector(tx, id, model, vector);
+      }
+      for (const { payer, usage } of shares(passages, answer.usage)) {
+        await charge(tx, services, payer, usage);
+      }
+      return true;
     });
   }
 
@@ -84,30 +112,18 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
       if (due.length === 0) return false;
       const passages = await claim(due);
       if (passages.length === 0) return true;
-      const texts = passages.map(({ text }) => text);
-      const answer = await within(BATCH_MS, texts, closing);
-      if (!answer) {
-        batchesFrom = clock.now() + RETRY_MS;
-        return false;
-      }
-      await db.transact(async (tx) => {
-        for (const [index, { id }] of passages.entries()) {
-          const vector = answer.vectors[index];
-          if (vector) await putVector(tx, id, model, vector);
-        }
-        for (const { payer, usage } of shares(passages, answer.usage)) {
-          await charge(tx, services, payer, usage);
-        }
-      });
-      return true;
+      const embedded = await embedAll(passages);
+      if (!embedded) batchesFrom = clock.now() + RETRY_MS;
+      return embedded;
     },
 
     async embedQuery(text, payer, signal) {
       if (clock.now() < queriesFrom || !(await canPay(payer))) return undefined;
       const answer = await within(QUERY_MS, [text], signal);
-      if (answer) await db.transact((tx) => charge(tx, services, payer, answer.usage));
-      else if (!signal.aborted) queriesFrom = clock.now() + RETRY_MS;
-      return answer?.vectors[0];
+      if (answer === "down" && !signal.aborted) queriesFrom = clock.now() + RETRY_MS;
+      if (answer === "down" || answer === "refused") return undefined;
+      await db.transact((tx) => charge(tx, services, payer, answer.usage));
+      return answer.vectors[0];
     },
   };
 }

@@ -30,6 +30,11 @@ export async function postponeEmbedding(tx: Tx, id: number, until: number): Prom
   return (await tx.run(sql, until, id, tx.now)) > 0;
 }
 
+/** Puts off a passage that the model would not take. */
+export async function shelve(tx: Tx, id: number, until: number): Promise<void> {
+  await tx.run("UPDATE passages SET embed_at = ? WHERE id = ? AND embed_at IS NOT NULL", until, id);
+}
+
 /** Keeps a vector at one byte a dimension, unless its passage has gone meanwhile. */
 export async function putVector(tx: Tx, id: number, model: string, vector: Float32Array) {
   const row = await tx.get<{ scope: string }>(
