@@ -56,9 +56,14 @@ describe("facts", () => {
     await (await w.open())("Fill 100");
     await (await w.open())("Fill 300");
     expect(turnsOf(w.model).at(-1).results.at(-1)).toContain("memory_full");
-    await (await w.open())("What is in locker 107?");
-    expect(lastPrompt(w.model)).toMatch(/bear on this.*\n"locker_107"/);
+    const ada = await w.open();
+    await ada("What is in locker 107?");
+    expect(lastPrompt(w.model)).toMatch(/Known facts\. .*\n"locker_107"/);
     expect(turnsOf(w.model).at(-1).said.length).toBeLessThan(2200);
+    const [known] = /\[Known facts[^\]]*/.exec(lastPrompt(w.model));
+    await ada("And in locker 120?");
+    expect(lastPrompt(w.model)).toContain(known);
+    expect(lastPrompt(w.model)).toMatch(/bear on this.*\n"locker_120"/);
   });
 
   it("loses no update when two agents write one channel fact at once", async () => {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { defineAct } from "../hub/built-in.ts";
 import { commit } from "../hub/commit.ts";
 import type { HubTool, Run } from "../hub/hub.ts";
-import { HubError, identityOf } from "../protocol/index.ts";
+import { HubError, identityOf, textOf } from "../protocol/index.ts";
 import { type Audience, audienceOf } from "../store/audience.ts";
 import type { Queries, Tx } from "../store/db.ts";
 import { append } from "../store/events.ts";
@@ -91,7 +91,7 @@ export function openFacts(db: Queries) {
           identity: identityOf(run.request.requester),
           conversation: run.conversation.id,
         } as const;
-        const audience = await audienceOf(tx, run.conversation);
+        const audience = await audienceToChange(tx, run);
         const { written, replaced } = await remember(tx, audience, { ...input, ...source }, seen);
         await commit(tx, run, {
           type: "agent.memory.updated",
@@ -110,7 +110,7 @@ export function openFacts(db: Queries) {
       input: factInput.pick({ key: true }),
       async act(tx, input, run) {
         const key = keyOf(input.key);
-        const audience = await audienceOf(tx, run.conversation);
+        const audience = await audienceToChange(tx, run);
         const dropped = await dropFacts(tx, audience, key);
         if (dropped.length === 0) throw new HubError("not_found", "No fact here has that key.");
         const unseen = dropped.find((fact) => !isAmong(seenBy.get(run) ?? [], fact));
@@ -122,26 +122,38 @@ export function openFacts(db: Queries) {
   ];
 
   /**
-   * `known` changes only with the facts, so it can stand in the cached prefix. When it cannot hold
-   * them all, `relevant` gives the others that bear on the question.
+   * `known` is ranked by what the conversation is about, which changes only with the summary, so it
+   * can stand in the cached prefix. `relevant` gives those left out that bear on the question.
    */
   async function blocks(run: Run, audience: Audience, question: () => string) {
     const all = await factsFor(db, audience);
     seenBy.set(run, all);
-    const facts = current(all);
+    const facts = ranked(current(all), () => topicOf(run)).map(({ fact }) => fact);
     const shown = fitting(facts, BLOCK_CHARACTERS);
-    const rest = facts.slice(shown.length);
-    const ranked = rest.length > 0 ? byRelevance(rest, question()) : [];
+    const rest = ranked(facts.slice(shown.length), question).slice(0, RELEVANT_FACTS);
+    // Beside a close match, those that share only a common word are noise.
+    const least = (rest[0]?.score ?? 0) / 2;
+    const relevant = rest.filter(({ score }) => score > least).map(({ fact }) => fact);
     return {
       known: block("Known facts", shown),
-      relevant: block(
-        "Known facts that bear on this",
-        fitting(ranked.slice(0, RELEVANT_FACTS), RELEVANT_CHARACTERS),
-      ),
+      relevant: block("Known facts that bear on this", fitting(relevant, RELEVANT_CHARACTERS)),
     };
   }
 
   return { tools, blocks };
+}
+
+/** One who has only been handed over to a channel is no member of it. */
+function audienceToChange(tx: Tx, { request, conversation }: Run): Promise<Audience> {
+  if (!request.origin) return audienceOf(tx, conversation);
+  const message = "A request from another channel cannot change what is remembered here.";
+  throw new HubError("forbidden", message);
+}
+
+/** The window's first message, and the summary of what came before. */
+function topicOf({ log, conversation }: Run): string {
+  const first = log.find((event) => event.type === "agent.message.created");
+  return `${first ? textOf(first.message).slice(0, 1000) : ""}\n${conversation.summary ?? ""}`;
 }
 
 /** The value may then be a web page's words, and not the person's. */
@@ -151,18 +163,17 @@ function hasReadTools({ id, log }: Run): boolean {
   );
 }
 
-function byRelevance(facts: Fact[], question: string): Fact[] {
-  const sought = wordsSought(question.slice(0, 2000));
+/** By the words that they share with a text, a rare word counting for more. Ties keep their order. */
+function ranked(facts: Fact[], text: () => string): { fact: Fact; score: number }[] {
+  if (facts.length === 0) return [];
+  const sought = wordsSought(text().slice(0, 2000));
   const words = facts.map(({ key, value }) => wordsIn(`${key} ${value}`));
   const weights = sought.map((word) => 1 / words.filter((own) => own.has(word)).length);
   const scoreOf = (own: Set<string> | undefined) =>
     sought.reduce((sum, word, index) => sum + (own?.has(word) ? (weights[index] ?? 0) : 0), 0);
-  const ranked = facts
+  return facts
     .map((fact, index) => ({ fact, score: scoreOf(words[index]) }))
     .sort((a, b) => b.score - a.score);
-  // Beside a close match, those that share only a common word are noise.
-  const least = (ranked[0]?.score ?? 0) / 2;
-  return ranked.filter(({ score }) => score > least).map(({ fact }) => fact);
 }
 
 /** Quoted, so that a value cannot pass for anything else. */

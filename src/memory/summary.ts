@@ -7,7 +7,7 @@ import { type Conversation, getConversation, lockConversation } from "../store/c
 import { type Queries, StoreUnavailable, type Tx } from "../store/db.ts";
 import { append, promptEvents } from "../store/events.ts";
 import { type Fact, factsFor } from "../store/facts.ts";
-import { saveSummary, wasForgotten } from "../store/summaries.ts";
+import { saveSummary, servedOutsider, wasForgotten } from "../store/summaries.ts";
 import type { Payer } from "../store/usage.ts";
 import { factInput, keyOf, remember } from "./facts.ts";
 
@@ -73,6 +73,8 @@ export async function summarise(services: Services, job: Job, signal: AbortSigna
     await lockConversation(tx, id);
     if (!(await saveSummary(tx, conversation, summary, next))) return false;
     await append(tx, id, [{ type: "agent.memory.updated", change: "summarised" }]);
+    // A handoff's brief must not set the facts of the channel that it came to.
+    if (await servedOutsider(tx, id, conversation.windowFrom, next)) return true;
     for (const fact of facts) await keepFact(tx, job, { audience, known, ...fact });
     return true;
   });

@@ -21,6 +21,19 @@ export async function saveSummary(tx: Tx, read: Conversation, summary: string, f
   return changed > 0;
 }
 
+/** Whether a run between these events worked for someone who is in another channel. */
+export async function servedOutsider(tx: Tx, conversation: string, from: number, before: number) {
+  const row = await tx.get(
+    `SELECT 1 FROM events e CROSS JOIN runs r
+     WHERE e.conversation = ? AND e.seq >= ? AND e.seq < ? AND r.id = e.run
+       AND r.request LIKE '%"origin":{%' LIMIT 1`,
+    conversation,
+    from,
+    before,
+  );
+  return row !== undefined;
+}
+
 /** A fact that was dropped lately must not come back out of the messages that it came from. */
 export async function wasForgotten(tx: Tx, conversation: string, key: string): Promise<boolean> {
   const row = await tx.get(
