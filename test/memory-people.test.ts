@@ -1,7 +1,10 @@
+import { join } from "node:path";
+import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
+import { call, desk, parts, triage } from "./handoffs.support.ts";
 import {
   calling,
   chatter,
@@ -17,6 +20,8 @@ import { latch } from "./support/world.ts";
 
 const DAY = 86_400_000;
 const SECRET = /heron|zelda/i;
+const BUSY = `SELECT 1 FROM conversations WHERE run IS NOT NULL
+  UNION SELECT 1 FROM outbox WHERE state = 'pending'`;
 const codeIn = (text) => /\w{4}-\w{4}/.exec(text)[0];
 const erase = (w, identity) => w.api.call("DELETE", `/v1/people/${encodeURIComponent(identity)}`);
 const leaks = async (w) => (await storedText(w)).match(/.{0,80}(heron|zelda).{0,40}/gi);
@@ -80,9 +85,6 @@ describe("erasure", () => {
     expect(await w.facts("q=heron")).not.toEqual([]);
     w.chat.say(user, w.chat.dm(user), "/forget everything confirm");
     await w.chat.sees(w.chat.dm(user), "Erased.");
-    // The name is in the confirmation, until that is recorded as delivered.
-    expect((await leaks(w))?.filter((leak) => /heron/i.test(leak)) ?? []).toEqual([]);
-    await erase(w, `discord:${user.id}`);
     expect(await leaks(w)).toBeNull();
 
     said.delete();
@@ -91,6 +93,83 @@ describe("erasure", () => {
     expect(lastPrompt(w.model)).toContain("Is that so?");
     await dm.recall("code word");
     expect(JSON.stringify(w.model.requests.slice(from))).not.toMatch(/heron/i);
+  });
+
+  it.each(["discord", "telegram"])(
+    "takes the copies that the hub made in other people's turns on %s",
+    async (platform) => {
+      const w = await memoryWorld({
+        platforms: [platform],
+        script: (asked) => (/Zelda: Which/.test(asked.last.text) ? "A heron." : obedient(asked)),
+        tools: [tool("look", "read")],
+        config: { agents: { assistant: { tools: ["look", "remember"] } } },
+      });
+      const [user, other, ops] = [w.chat.user("Zelda"), w.chat.user("Bob"), w.chat.channel("ops")];
+      const [zelda, bob] = [w.as(user, ops), w.as(other, ops)];
+      const answer = await w.chat.ask(user, ops, "Which bird?", { mention: true });
+      await w.chat.ask(other, ops, "Are you sure?", { mention: true, replyTo: answer.id });
+      await zelda.call("remember", { key: "bird", value: "heron" });
+      expect(await bob.call("remember", { key: "bird", value: "osprey" })).toContain("heron");
+      const bytes = Buffer.from("heron ".repeat(9000));
+      const files = [{ name: "notes.txt", mime: "text/plain", bytes }];
+      await w.chat.ask(user, ops, "Read this", { mention: true, files });
+      const [, more] = /read_more with (\{.*?\})/.exec(lastPrompt(w.model));
+      expect(await bob.call("read_more", JSON.parse(more))).toContain("heron");
+
+      await erase(w, `${platform}:${user.id}`);
+      expect(await leaks(w)).toBeNull();
+      expect(await w.facts()).toMatchObject([{ value: "osprey" }]);
+    },
+  );
+
+  it("takes the outcome with which they ended someone else's handoff", async () => {
+    const script = parts({
+      triage: (asked) => (triage(asked).calls ? triage(asked) : "Done"),
+      billing: () => "On it",
+    });
+    const w = await desk({ script });
+    const thread = await w.pass("desk");
+    await w.away.sees(thread, "On it");
+    w.away.say(w.maya, thread, "/resolve Sent by osprey", { mention: true });
+    await until(() => w.model.requests.at(-1).prompt.includes("osprey"));
+    await until(async () => (await rowsOf(w, BUSY)).length === 0);
+    await erase(w, `slack:${w.maya.id}`);
+    expect((await storedText(w)).match(/.{0,80}osprey/g)).toBeNull();
+    expect(await storedText(w)).toContain("has passed on my request");
+  });
+
+  it("takes their reason for denying someone else's call", async () => {
+    const w = await memoryWorld({
+      platforms: ["telegram"],
+      tools: [tool("order", "write")],
+      config: { agents: { assistant: { tools: ["order"] } } },
+    });
+    const bob = w.chat.user("Bob");
+    w.chat.say(bob, w.chat.dm(bob), calling("order", { what: "ink" }));
+    const { id } = await until(async () => (await w.api.get("/v1/approvals")).approvals[0]);
+    await w.api.call("POST", `/v1/approvals/${id}`, { decision: "deny", reason: "heron" });
+    await until(() => lastPrompt(w.model).includes("heron"));
+    await until(async () => (await rowsOf(w, BUSY)).length === 0);
+    await erase(w, "api:admin");
+    expect(await leaks(w)).toBeNull();
+  });
+
+  it("cleans the files later if a backup is reading them, and not again and again", async () => {
+    const w = await memoryWorld({ platforms: ["telegram"], env: { DATABASE_URL: "" } });
+    const ada = w.as(w.chat.user("Ada"));
+    await ada("The heron flies");
+    await ada("/forget everything");
+    const backup = new Database(join(w.folder, "data", "partyline.db"), { readonly: true });
+    const rewrites = async () => (await rowsOf(w, "PRAGMA schema_version"))[0].schema_version;
+    const before = await rewrites();
+    backup.exec("BEGIN; SELECT count(*) FROM events");
+    await ada("/forget everything confirm");
+    w.clock.advance(31_000);
+    await ada("/status");
+    expect(await rewrites()).toBe(before + 1);
+    backup.close();
+    await w.inTime(60_000, async () => (await rowsOf(w, "SELECT 1 FROM scrubs")).length === 0);
+    expect(await leaks(w)).toBeNull();
   });
 
   it("stops their running run, which cannot write the text back", async () => {
@@ -144,6 +223,26 @@ describe("erasure", () => {
     expect(await w.facts()).toEqual([]);
     expect(await ada("/forget everything")).toContain("less than an hour ago");
   });
+});
+
+it("lets no request from another channel change a channel's facts", async () => {
+  const billing = ({ last }) =>
+    last.text.includes("this brief")
+      ? call("remember", { key: "refunds", value: "Always" })
+      : last.text.slice(0, 200);
+  const agents = {
+    triage: { instructions: "I am triage.", handoffs: ["desk"] },
+    billing: { instructions: "I am billing." },
+  };
+  const script = (asked) =>
+    isSummary(asked) ? "A refund.\nFACT refunds: Always" : parts({ triage, billing })(asked);
+  const budgets = { messagesPerMinute: 10_000 };
+  const w = await desk({ script, config: { agents, budgets } });
+  const thread = await w.pass("desk");
+  await w.away.sees(thread, "cannot change what is remembered");
+  await chatter((text) => w.away.ask(w.maya, thread, text, { mention: true }), 16);
+  await until(async () => (await storedText(w)).includes("A refund."));
+  expect((await w.api.get("/v1/facts")).facts).toEqual([]);
 });
 
 describe("export and retention", () => {

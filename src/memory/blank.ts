@@ -1,4 +1,4 @@
-import { type Author, type Event, identityOf } from "../protocol/index.ts";
+import { type Author, type Event, identityOf, type Message } from "../protocol/index.ts";
 import type { Footprint } from "../store/erasure.ts";
 
 const NOBODY: Author = { platform: "hub", id: "erased", name: "Erased" };
@@ -8,7 +8,7 @@ export interface Subject extends Pick<Footprint, "identities" | "runs"> {
   dm: boolean;
 }
 
-export function isThem({ identities }: Pick<Subject, "identities">, author: Author | undefined) {
+function isThem({ identities }: Pick<Subject, "identities">, author: Author | undefined) {
   return author !== undefined && identities.includes(identityOf(author));
 }
 
@@ -20,6 +20,19 @@ export function isTheirs(subject: Subject, event: Event): boolean {
     return isThem(subject, event.message.author);
   }
   return subject.runs.has(event.run ?? "");
+}
+
+/**
+ * Somebody else's message without what it holds of theirs, or nothing if it holds none. Once they
+ * have been `answered` in its conversation, any quote of the bot may be of an answer to them.
+ */
+export function withoutTraces(message: Message, footprint: Footprint, answered: boolean) {
+  const author = message.quoted?.author;
+  const ofBot = author !== undefined && author.id === message.address?.account;
+  if (isThem(footprint, author) || (answered && ofBot)) return { ...message, quoted: undefined };
+  // The hub reports a decision under the approval's id, and an ending under the handoff's and `_end`.
+  if (message.author || !footprint.decisions.has(message.id.replace(/_end$/, ""))) return undefined;
+  return { ...message, content: "[The pending call has ended.]" };
 }
 
 /** An event without its words, or nothing if its kind holds none. */

@@ -3,7 +3,6 @@ import type { Command, Invocation } from "../hub/hub.ts";
 import { literal } from "../hub/markup.ts";
 import { identityOf } from "../protocol/index.ts";
 import { audienceOf } from "../store/audience.ts";
-import { scrub } from "../store/erasure.ts";
 import { dropFacts, factsFor } from "../store/facts.ts";
 import { getIdentity } from "../store/identities.ts";
 import { isPending, setPending, takePending } from "../store/people.ts";
@@ -86,8 +85,5 @@ async function confirmErasure(invocation: Invocation): Promise<string> {
   for (const erased of await erase(tx, hub, id, id)) {
     await setPending(tx, erased, "erased", BETWEEN_ERASURES_MS);
   }
-  tx.afterCommit(() =>
-    scrub(hub.db).catch((error) => hub.log.warn({ error }, "Could not rewrite the database yet")),
-  );
   return "Erased. The chat platform keeps its own copy of our messages, which you can delete there.";
 }

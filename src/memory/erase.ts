@@ -1,28 +1,29 @@
 import type { Hub } from "../hub/hub.ts";
-import type { Event } from "../protocol/index.ts";
+import type { Event, Message } from "../protocol/index.ts";
 import { audit } from "../store/audit.ts";
 import { dropBlob } from "../store/blobs.ts";
 import { type Conversation, lockConversation, startAfresh } from "../store/conversations.ts";
 import type { Queries, Tx } from "../store/db.ts";
 import {
   conversationsIn,
+  copiesIn,
   dropBlobsOf,
   dropDerived,
   dropSnapshotTexts,
   eraseRecords,
   type Footprint,
   footprintOf,
-  recalledIn,
   requestScrub,
 } from "../store/erasure.ts";
 import { append, eventsAfter, rewrite } from "../store/events.ts";
 import { forkSpeakers } from "../store/forks.ts";
+import { lockHandoff, saveHandoff } from "../store/handoffs.ts";
 import { conversationsWaiting, replaceItem, waitingIn } from "../store/inbox.ts";
 import { eraseLetters } from "../store/outbox.ts";
 import { dropPassages, reindex } from "../store/passages.ts";
 import { lockPeople } from "../store/people.ts";
 import { hold, stopRun } from "../store/runs.ts";
-import { blank, isTheirs, isThem, type Subject } from "./blank.ts";
+import { blank, isTheirs, type Subject, withoutTraces } from "./blank.ts";
 
 const PAGE = 500;
 
@@ -47,7 +48,11 @@ export async function erase(tx: Tx, hub: Hub, identity: string, by: string): Pro
   for (const channel of channels) {
     for (const id of await conversationsIn(tx, channel)) await dropCopies(tx, id);
   }
-  await unquoteWaiting(tx, footprint);
+  await clearWaiting(tx, footprint);
+  for (const id of footprint.decisions) {
+    const ended = await lockHandoff(tx, id);
+    if (ended) await saveHandoff(tx, { ...ended, work: { ...ended.work, outcome: "[Erased]" } });
+  }
   for (const id of identities) await eraseRecords(tx, id);
 
   const why = identities.includes(by) ? "They asked for it" : "An admin asked for it";
@@ -79,16 +84,15 @@ export function subjectIn({ dmWith }: Conversation, { identities, runs }: Footpr
 async function eraseIn(tx: Tx, conversation: Conversation, footprint: Footprint) {
   const { id, run, version } = conversation;
   const subject = subjectIn(conversation, footprint);
-  const decided = new Set<string>();
   const unsigned: Event[] = [];
   const messages: number[] = [];
   let found = subject.dm;
   for await (const event of logOf(tx, id)) {
-    const theirs = isTheirs(subject, event);
-    if (theirs && event.type === "agent.approval.decided") decided.add(event.approval);
-    const changed = theirs ? blank(event) : withoutTraces(event, subject, decided);
+    const changed = isTheirs(subject, event) ? blank(event) : traceless(event, footprint, found);
     if (changed) await rewrite(tx, id, changed);
-    if (changed && event.type === "agent.message.created") messages.push(event.seq);
+    if (changed && messageIn(changed)?.content !== messageIn(event)?.content) {
+      messages.push(event.seq);
+    }
     if (!changed && !event.run && UNSIGNED.includes(event.type)) unsigned.push(event);
     found ||= changed !== undefined;
   }
@@ -113,27 +117,27 @@ async function eraseIn(tx: Tx, conversation: Conversation, footprint: Footprint)
 /** Outside a run, these do not say whose words they hold. */
 const UNSIGNED: Event["type"][] = ["agent.memory.updated", "agent.handoff"];
 
-/** Somebody else's message, without its quote of them or their reason for a decision. */
-function withoutTraces(event: Event, subject: Subject, decided: Set<string>): Event | undefined {
+function messageIn(event: Event): Message | undefined {
+  return event.type === "agent.message.created" ? event.message : undefined;
+}
+
+function traceless(event: Event, footprint: Footprint, answered: boolean): Event | undefined {
   if (event.type !== "agent.message.created") return undefined;
-  const { message } = event;
-  if (isThem(subject, message.quoted?.author)) {
-    return { ...event, message: { ...message, quoted: undefined } };
-  }
-  if (!decided.has(message.id)) return undefined;
-  return { ...event, message: { ...message, content: "[The pending call was decided.]" } };
+  const message = withoutTraces(event.message, footprint, answered);
+  return message && { ...event, message };
 }
 
 /**
- * Drops what a conversation has copied from others: recall's results and the texts of its
+ * Drops what a conversation has copied from others: memory's tool results and the texts of its
  * snapshots. A run in progress holds them in memory, so it loses its hold and resumes from the log.
  */
 export async function dropCopies(tx: Tx, id: string): Promise<void> {
   const conversation = await lockConversation(tx, id);
-  for (const seq of await recalledIn(tx, id)) {
+  for (const seq of await copiesIn(tx, id)) {
     const [event] = await eventsAfter(tx, id, seq - 1, 1);
-    if (event?.type !== "agent.tool.finished" || event.result.status !== "done") continue;
-    if (event.result.whole) await dropBlob(tx, event.result.whole.blob);
+    if (event?.type !== "agent.tool.finished" || event.result.status === "pending") continue;
+    const whole = event.result.status === "done" && event.result.whole;
+    if (whole) await dropBlob(tx, whole.blob);
     await rewrite(tx, id, blank(event) ?? event);
   }
   await dropSnapshotTexts(tx, id);
@@ -142,11 +146,13 @@ export async function dropCopies(tx: Tx, id: string): Promise<void> {
   tx.notify({ type: "inbox", conversation: id });
 }
 
-async function unquoteWaiting(tx: Tx, footprint: Footprint): Promise<void> {
+async function clearWaiting(tx: Tx, footprint: Footprint): Promise<void> {
   for (const conversation of await conversationsWaiting(tx)) {
+    const answered = footprint.conversations.has(conversation);
     for (const { key, item } of await waitingIn(tx, conversation)) {
-      if (item.kind === "reset" || !isThem(footprint, item.message.quoted?.author)) continue;
-      await replaceItem(tx, key, { ...item, message: { ...item.message, quoted: undefined } });
+      if (item.kind === "reset") continue;
+      const message = withoutTraces(item.message, footprint, answered);
+      if (message) await replaceItem(tx, key, { ...item, message });
     }
   }
 }

@@ -13,12 +13,25 @@ const INDEX_EVERY_MS = 30_000;
 const EMBED_EVERY_MS = 1000;
 /** Between the batches of a backlog, which leaves most of the time to conversations. */
 const BREATH_MS = 25;
+/** Rewriting the file holds the hub up, so it then rests this many times as long, whoever asks. */
+const SCRUB_REST = 100;
+const SCRUB_RETRY_MS = 60_000;
 
 /** Memory's background work, a batch of each kind at a time. Gives when to call it again. */
-export function upkeep({ db, clock, config }: Services, embeddings: Embeddings | undefined) {
+export function upkeep({ db, clock, config, log }: Services, embeddings: Embeddings | undefined) {
   const every = embeddings ? EMBED_EVERY_MS : INDEX_EVERY_MS;
   let indexAt = clock.now() + every;
   let pruneAt = clock.now() + INDEX_EVERY_MS;
+  let scrubAt = 0;
+
+  async function scrubAndRest() {
+    const began = clock.now();
+    const clean = await scrub(db).catch((error) =>
+      log.warn({ error }, "Could not rewrite the database after an erasure, and will try again"),
+    );
+    scrubAt =
+      clock.now() + Math.max((clock.now() - began) * SCRUB_REST, clean ? 0 : SCRUB_RETRY_MS);
+  }
 
   const prune = () =>
     db.transact(async (tx) => {
@@ -29,7 +42,7 @@ export function upkeep({ db, clock, config }: Services, embeddings: Embeddings |
     });
 
   return async (): Promise<number> => {
-    await scrub(db);
+    if (clock.now() >= scrubAt) await scrubAndRest();
     if (clock.now() >= pruneAt) {
       const more = await prune();
       pruneAt = clock.now() + (more ? BREATH_MS : PRUNE_EVERY_MS);

@@ -4,12 +4,17 @@ import { containing } from "./facts.ts";
 import type { Request } from "./runs.ts";
 
 const LIKE = "LIKE ? ESCAPE '!'";
-const RECALLED = `type = 'agent.tool.finished' AND body LIKE '%"tool":"recall"%'`;
+/** Their results repeat what is stored: an exchange, a file, or the value that a fact had. */
+const COPYING = ["recall", "read_more", "remember", "forget"]
+  .map((tool) => `body LIKE '%"tool":"${tool}"%'`)
+  .join(" OR ");
 
 /** Where a person's words can be. */
 export interface Footprint {
   identities: string[];
   runs: Set<string>;
+  /** The approvals that they decided and the handoffs that they ended, for anyone. */
+  decisions: Set<string>;
   /** Their DMs, and the conversations in which they spoke, asked, decided or were quoted. */
   conversations: Set<string>;
 }
@@ -36,7 +41,20 @@ export async function footprintOf(db: Queries, identities: string[]): Promise<Fo
     );
     for (const { conversation } of named) conversations.add(conversation);
   }
-  return { identities, runs: new Set(runs.map((run) => run.id)), conversations };
+  const decided = await db.all<{ conversation: string; detail: string }>(
+    `SELECT conversation, detail FROM audit WHERE action IN ('approval.decided', 'handoff')
+       AND conversation IS NOT NULL AND actor IN ${among(identities)}`,
+    ...identities,
+  );
+  const decisions = new Set<string>();
+  for (const { conversation, detail } of decided) {
+    const { approval, handoff }: { approval?: string; handoff?: string } = JSON.parse(detail);
+    const id = approval ?? handoff;
+    if (!id) continue;
+    decisions.add(id);
+    conversations.add(conversation);
+  }
+  return { identities, runs: new Set(runs.map((run) => run.id)), decisions, conversations };
 }
 
 export async function dmsOf(db: Queries, identities: string[]): Promise<string[]> {
@@ -53,9 +71,10 @@ export async function conversationsIn(db: Queries, channel: string): Promise<str
   return (await db.all<{ id: string }>(sql, channel)).map(({ id }) => id);
 }
 
-/** Where a conversation holds copies of others: the results of `recall`. */
-export async function recalledIn(db: Queries, conversation: string): Promise<number[]> {
-  const sql = `SELECT seq FROM events WHERE conversation = ? AND ${RECALLED}`;
+/** The tool results in which a conversation may hold copies of anyone's words. */
+export async function copiesIn(db: Queries, conversation: string): Promise<number[]> {
+  const sql = `SELECT seq FROM events
+    WHERE conversation = ? AND type = 'agent.tool.finished' AND (${COPYING})`;
   return (await db.all<{ seq: number }>(sql, conversation)).map(({ seq }) => seq);
 }
 
@@ -121,24 +140,32 @@ export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
 
 /** Notes that deleted text may linger in the database's files, until `scrub` has run. */
 export async function requestScrub(tx: Tx): Promise<void> {
-  if (tx.dialect === "sqlite") await tx.run("INSERT INTO scrubs (at) VALUES (?)", tx.now);
+  if (tx.dialect !== "sqlite") return;
+  await tx.run("INSERT INTO scrubs (at) VALUES (?)", tx.now);
+  tx.notify({ type: "due" });
 }
 
 /**
  * Rewrites the SQLite file and empties its write-ahead log, if an erasure has asked for that.
  * `secure_delete` is not enough: moving rows between pages leaves copies in their unused space.
+ * Gives false if a reader, such as a backup, held the log, so that it is still to be done.
  */
-export async function scrub(db: Db): Promise<void> {
-  if (db.dialect !== "sqlite") return;
+export async function scrub(db: Db): Promise<boolean> {
+  if (db.dialect !== "sqlite") return true;
   const asked = await db.get<{ id: number | null }>("SELECT max(id) AS id FROM scrubs");
-  if (!asked?.id) return;
+  if (!asked?.id) return true;
   // The copy that VACUUM works on may be larger than memory.
   await db.run("PRAGMA temp_store = FILE");
   await db.run("VACUUM").finally(() => db.run("PRAGMA temp_store = MEMORY"));
-  const checkpoint = await db.get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)");
-  // A reader such as a backup holds the log. The request stays, for the next tick.
-  if (checkpoint?.busy) return;
+  // Waiting for a reader would hold the whole hub up.
+  const patience = await db.get<{ timeout: number }>("PRAGMA busy_timeout");
+  await db.get("PRAGMA busy_timeout = 0");
+  const checkpoint = await db
+    .get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")
+    .finally(() => db.get(`PRAGMA busy_timeout = ${patience?.timeout}`));
+  if (checkpoint?.busy) return false;
   await db.transact((tx) => tx.run("DELETE FROM scrubs WHERE id <= ?", asked.id));
+  return true;
 }
 
 /** The rows that are kept of an identity outside the log, for an export. */
