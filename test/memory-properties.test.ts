@@ -1,14 +1,27 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { until } from "../src/testing/index.ts";
-import { calling, isSummary, memoryWorld, obedient } from "./memory.support.ts";
+import { calling, isSummary, memoryWorld, obedient, summariesOf } from "./memory.support.ts";
 
 const SECRET = /secret\d+x/g;
 const ACTS = ["say", "say", "remember", "recall", "recall", "forget", "link", "unlink", "new"];
+const DM = 11;
 const steps = fc.array(
-  fc.record({ act: fc.constantFrom(...ACTS), who: fc.nat(5), other: fc.nat(5), where: fc.nat(11) }),
+  fc.record({ act: fc.constantFrom(...ACTS), who: fc.nat(5), other: fc.nat(5), where: fc.nat(DM) }),
   { minLength: 70, maxLength: 70 },
 );
+
+/** After a link, a DM recalls the other account's words. After an unlink, it is asked again. */
+function planOf(seed) {
+  let linker = 0;
+  return fc.sample(steps, { seed, numRuns: 1 })[0].flatMap((step) => {
+    const inDm = (act) => ({ ...step, act, who: linker, where: DM });
+    if (step.act === "unlink") return [inDm("unlink"), inDm("say")];
+    if (step.act !== "link") return [step];
+    linker = step.who;
+    return [step, inDm("recall")];
+  });
+}
 
 /** Carries every secret that it is shown into the summary and a fact, so that a leak spreads. */
 function script(asked) {
@@ -61,9 +74,7 @@ it.each([1, 2, 3])(
       return reply;
     }
 
-    for (const [n, { act, who, other, where }] of fc
-      .sample(steps, { seed, numRuns: 1 })[0]
-      .entries()) {
+    for (const [n, { act, who, other, where }] of planOf(seed).entries()) {
       const [actor, partner] = [people[who], people[other]];
       const linked = people.filter(({ person }) => person === actor.person);
       if (act === "link") {
@@ -88,7 +99,8 @@ it.each([1, 2, 3])(
       const secret = `secret${n}x`;
       owners.set(secret, sees[0]);
       const text = {
-        say: `The treasure is ${secret}`,
+        // Long, so that a few of them bring on a summary.
+        say: `The treasure is ${secret}. ${"Dig deep. ".repeat(250)}`,
         remember: calling("remember", { key: `treasure ${n}`, value: secret }),
         recall: calling("recall", { query: "treasure" }),
         forget: calling("forget", { key: `treasure ${other}` }),
@@ -108,7 +120,8 @@ it.each([1, 2, 3])(
       }
     }
     // A summary is of one conversation's own messages.
-    for (const { prompt } of w.model.requests.filter(isSummary)) {
+    expect(summariesOf(w.model).length).toBeGreaterThan(0);
+    for (const { prompt } of summariesOf(w.model)) {
       expect(new Set(prompt.match(SECRET)?.map((it) => owners.get(it))).size).toBeLessThan(2);
     }
     expect(shared).toBeGreaterThan(0);
