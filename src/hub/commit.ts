@@ -17,7 +17,10 @@ export async function commit(tx: Tx, run: Run, ...bodies: EventBody[]) {
   return events;
 }
 
-/** A transaction that waits out an outage of the store, so that finished work is not lost to it. */
+/**
+ * A transaction that waits out an outage of the store, so that finished work is not lost to it. A
+ * node that froze meanwhile goes on only once it knows that the run is still its own.
+ */
 export async function persist<T>(
   { db, clock }: Services,
   signal: AbortSignal,
@@ -25,7 +28,10 @@ export async function persist<T>(
 ): Promise<T> {
   for (;;) {
     try {
-      return await db.transact(work);
+      const value = await db.transact(work);
+      while (db.cluster?.isSure() === false && !signal.aborted)
+        await pause(clock, RETRY_MS, signal);
+      return value;
     } catch (error) {
       if (!(error instanceof StoreUnavailable) || signal.aborted) throw error;
       await pause(clock, RETRY_MS, signal);

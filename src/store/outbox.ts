@@ -198,7 +198,11 @@ export async function reviveLetter(tx: Tx, { id, owner }: Held): Promise<Owed | 
 }
 
 /** Whether another node still has to send an earlier letter of the lane. */
-export async function isBehind(db: Queries, owner: string, owed: Owed): Promise<boolean> {
+export async function isBehind(
+  db: Queries,
+  owner: string,
+  owed: Pick<Owed, "lane" | "position">,
+): Promise<boolean> {
   const row = await db.get(
     `SELECT 1 FROM outbox
      WHERE lane = ? AND state = 'pending' AND position < ? AND owner <> ? LIMIT 1`,

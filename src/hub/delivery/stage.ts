@@ -5,6 +5,7 @@ import {
   adoptPreview,
   findLetter,
   holdsLetter,
+  isBehind,
   laneOf,
   type Placed,
   savePreview,
@@ -69,6 +70,8 @@ export function createStage(
   const showing = new Map<string, Block[]>();
   let messages: Placed[] = [];
   let loaded = false;
+  /** Another node may still owe an earlier answer here, which must stand above this one. */
+  let behind = db.cluster !== undefined;
   let unsaved = false;
   let confirmedAt = 0;
   let style = adapter.stream ? adapter.capabilities.preview(address) : "edit";
@@ -278,6 +281,9 @@ export function createStage(
       const before = style;
       try {
         if (!office.maySend(held.owner)) return { rest: RETRY_MS };
+        const place = { lane: laneOf(address), position: Number.MAX_SAFE_INTEGER };
+        behind &&= await isBehind(db, held.owner, place);
+        if (behind) return { rest: RETRY_MS };
         if (!loaded) await load();
         if (messages.length > 0 && clock.now() - confirmedAt > TRUST_MS) {
           await confirm(holdsLetter(db, held));

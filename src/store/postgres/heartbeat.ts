@@ -98,9 +98,10 @@ export async function startHeartbeat(
     const id = node;
     const joining = enrolled !== id;
     if (joining) {
+      // Tried once for each id. If the answer is lost, the next renewal tells what became of it.
+      enrolled = id;
       await nodes.attend(queries, id);
       await nodes.enrol(queries, id);
-      enrolled = id;
     } else if (!(await nodes.renew(queries, id))) {
       log.warn({ node: id }, "This node was declared dead, and joins again under a new id");
       resign();
