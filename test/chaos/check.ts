@@ -25,7 +25,7 @@ export interface Evidence {
   cuts: Cut[];
   /** Sends that a platform answered with a 500, or not at all. */
   unconfirmed: { platform: string; channel?: string; at: number }[];
-  modelFaults: number[];
+  modelFaults: { room?: string; at: number }[];
   leaks: string[];
   acknowledged: string[];
   /** Why the run did not reach its end. */
@@ -36,7 +36,7 @@ export type Verdict = ReturnType<typeof check>;
 
 /** Compares what people saw with what they sent. */
 export function check(evidence: Evidence) {
-  const { requests, sightings, leaks, acknowledged, broke } = evidence;
+  const { requests, sightings, cuts, leaks, acknowledged, broke } = evidence;
   const shown = groupBy(
     sightings.flatMap((post) => piecesIn(post).map((piece, index) => ({ piece, post, index }))),
     ({ piece }) => piece,
@@ -56,7 +56,9 @@ export function check(evidence: Evidence) {
     written: requests.flatMap((request) => {
       const times = writes.get(request.number)?.length ?? 0;
       const most = request.kind === "write" || request.verdict === "Approve" ? 1 : 0;
-      const claimed = !unanswered.includes(request) && !has(mark("unsure", request.number));
+      const doubt = shown.get(mark("unsure", request.number))?.at(-1).post;
+      const excused = doubt && cuts.some(({ from, to }) => to >= request.at && from <= doubt.at);
+      const claimed = !unanswered.includes(request) && !excused;
       const fits = claimed ? times === most : times <= most;
       return fits ? [] : `${nameOf(request)} was written ${times} times`;
     }),
@@ -113,7 +115,8 @@ function hasNotice(request: Request, { sightings, requests, desk, cuts, modelFau
       if (post.text.includes("went down")) {
         return cuts.filter(({ to }) => between(to)).length >= CRASHES;
       }
-      return post.text.includes("model_") && modelFaults.filter(between).length >= MODEL_FAULTS;
+      const own = modelFaults.filter((it) => it.room === room && between(it.at));
+      return post.text.includes("model_") && own.length >= MODEL_FAULTS;
     }
     const overtakes = (it) => it.request > number && !waits(requests[it.request]);
     if (inTurn && marksIn(post.text, "answer").some(overtakes)) return false;
@@ -137,7 +140,10 @@ function disorderIn(requests: Request[], shown: Shown, sightings: Sighting[]): s
   );
 }
 
-function leaksIn({ room, versions }: Sighting, { requests, desk, admin }: Evidence): string[] {
+function leaksIn(
+  { room, thread, versions }: Sighting,
+  { requests, desk, admin }: Evidence,
+): string[] {
   const text = versions.join("\n");
   // A card quotes the conversation that it comes from, as its requester is told.
   const card = room === admin && requests[marksIn(text, "order")[0]?.request];
@@ -145,7 +151,7 @@ function leaksIn({ room, versions }: Sighting, { requests, desk, admin }: Eviden
   const belongs = ({ request, sort }) =>
     room === desk
       ? requests[request].kind === "desk" && ["brief", "outcome", "order"].includes(sort)
-      : requests[request].room === home;
+      : requests[request].room === home && (card || requests[request].thread === thread);
   const strangers = marksIn(text).filter((it) => !belongs(it));
   const found = [
     ...strangers.map((it) => it.text),
@@ -162,9 +168,11 @@ function judgeCopies(evidence: Evidence, shown: Shown, rooms: Map<string, Sighti
     [...shown.values()].flatMap((all) => all.slice(0, -1).map((it) => it.post)),
   );
   for (const post of evidence.sightings) {
-    const says = piecesIn(post).length > 0 || NOTICE.test(post.text) || ASIDE.test(post.text);
+    const pieces = piecesIn(post);
+    const stutters = new Set(pieces).size < pieces.length;
+    const says = pieces.length > 0 || NOTICE.test(post.text) || ASIDE.test(post.text);
     if (says && !post.unfinished && !extra.has(post)) continue;
-    if (isInGap(post, rooms.get(post.room), evidence)) insideGaps[post.platform]++;
+    if (!stutters && isInGap(post, rooms.get(post.room), evidence)) insideGaps[post.platform]++;
     else outsideGaps.push(`"${post.text.slice(0, 60)}" is one too many in ${post.room}`);
   }
   return { insideGaps, outsideGaps };
@@ -178,8 +186,11 @@ function isInGap(post: Sighting, room: Sighting[], { cuts, unconfirmed }: Eviden
   const { platform, streamed, thread, at } = post;
   if (platform !== "telegram" && !(platform === "slack" && streamed)) return false;
   const next = room.slice(room.indexOf(post) + 1).find((other) => other.thread === thread);
-  const wasLast = ({ from, to }: Cut) =>
-    at >= from - IN_FLIGHT_MS && at <= to + LAG_MS && (next?.at ?? Infinity) >= from;
+  const wasLast = ({ cause, from, to }: Cut) =>
+    at >= from - IN_FLIGHT_MS &&
+    // What shows during a freeze is the other node's, and the one that wakes must not repeat it.
+    at <= (cause === "freeze" ? from : to) + LAG_MS &&
+    (next?.at ?? Infinity) >= from;
   const isItsCall = (call) =>
     `${call.platform}:${call.channel}` === post.room && Math.abs(call.at - at) <= LAG_MS;
   return cuts.some(wasLast) || unconfirmed.some(isItsCall);

@@ -19,7 +19,11 @@ interface Open {
  * unanswered, and whatever the hub takes in twice is done twice.
  */
 export function createMind(requests: Request[], dice: Dice) {
-  const record = { leaks: new Set<string>(), faults: [] as number[], calm: true };
+  const record = {
+    leaks: new Set<string>(),
+    faults: [] as { room?: string; at: number }[],
+    calm: true,
+  };
 
   function inspect({ prompt }: Asked) {
     if (prompt.includes(SECRET)) record.leaks.add("A prompt held the secret");
@@ -30,8 +34,8 @@ export function createMind(requests: Request[], dice: Dice) {
     if (stranger) record.leaks.add(`One prompt held both ${marks[0].text} and ${stranger.text}`);
   }
 
-  function fault(): Scripted | Promise<Scripted> {
-    record.faults.push(Date.now());
+  function fault({ prompt }: Asked): Scripted | Promise<Scripted> {
+    record.faults.push({ room: requests[marksIn(prompt)[0]?.request]?.room, at: Date.now() });
     return dice.pick([
       () => ({ status: 500 }),
       () => ({ status: 429, headers: { "retry-after": "1" } }),
@@ -78,7 +82,7 @@ export function createMind(requests: Request[], dice: Dice) {
 
   function script(asked: Asked) {
     inspect(asked);
-    return !record.calm && dice.chance(FAULT_SHARE) ? fault() : respond(asked);
+    return !record.calm && dice.chance(FAULT_SHARE) ? fault(asked) : respond(asked);
   }
 
   return Object.assign(record, { script });

@@ -19,8 +19,8 @@ import { startTraffic, type Traffic } from "./traffic.ts";
 const SCRATCH = fileURLToPath(new URL("../../.build/chaos-runs", import.meta.url));
 const TOOLS = fileURLToPath(new URL("tools.js", import.meta.url));
 /** The messages between two kills are spread over about this long. */
-const ROUND_MS = 1000;
-const LONGEST_ROUND_MS = 4000;
+const ROUND_MS = 800;
+const CATCH_UP_MS = 12_000;
 const KILLS_A_DISASTER = 15;
 const WRITE_MS = 30;
 const UNDONE = `SELECT (SELECT count(*) FROM inbox WHERE state = 'waiting')
@@ -82,25 +82,29 @@ export async function runChaos(plan: Plan) {
     const due = tamper ? 0 : Math.max(disasters.length, Math.floor(kills / KILLS_A_DISASTER));
     let struck = 0;
     for (let round = 0; round < kills; round++) {
-      allowed = (round + 2.5) * share;
       for (; struck < (due * (round + 1)) / kills; struck++) {
         await disasters[struck % disasters.length]();
       }
       for (let left = 3; left > 0; left--) faults.harass();
-      // By answers and not by time, so that it meets a hub at work however slow the machine is.
-      const answered = (round + dice.below(100) / 100) * share;
-      const latest = Date.now() + LONGEST_ROUND_MS;
-      const isDue = () => traffic.requests.length - traffic.open.size >= answered;
-      while (!isDue() && Date.now() < latest) await rest(5);
-      while (traffic.requests.length < answered) await rest(5);
-      await rest(dice.below(ROUND_MS / 4));
+      const first = traffic.requests.length;
+      allowed = (round + 1) * share + 1;
+      const moment = (round + dice.below(100) / 100) * share;
+      while (traffic.requests.length < moment) await rest(5);
       await faults.kill();
+      await catchUp(first);
       if (round % 10 === 9) gather();
       plan.progress?.(
         `${round + 1} kills, ${traffic.requests.length} sent, ${traffic.open.size} open`,
       );
     }
     allowed = messages;
+  }
+
+  /** Gives the hub time to answer most of a round, so that the next kill meets it at work. */
+  async function catchUp(first: number) {
+    const latest = Date.now() + CATCH_UP_MS;
+    const owed = () => traffic.requests.slice(first).filter((it) => traffic.open.has(it)).length;
+    while (owed() > share * 0.6 && Date.now() < latest) await rest(20);
   }
 
   /** Waits until the hub has nothing left to do, and then a while for what is still unanswered. */

@@ -20,6 +20,7 @@ export interface Request {
   kind: string;
   /** Platform and channel. */
   room: string;
+  thread?: string;
   at: number;
   /** What its author decides, if asked. */
   verdict?: "Approve" | "Deny";
@@ -107,6 +108,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
     const busy = wanted === "gated" && room.sent.some((it) => it.verdict && open.has(it));
     const kind = busy || (wanted === "remember" && !isDm) ? "plain" : wanted;
     const request: Request = { number: requests.length, kind, room: room.name, at: Date.now() };
+    request.thread = room.place.thread;
     if (kind === "gated") request.verdict = request.number % 4 ? "Approve" : "Deny";
     if (kind === "schedule") jobs.add(request.number);
     const author = room.people[request.number % room.people.length];
