@@ -40,11 +40,17 @@ export function joinable(waiting: Waiting[], request: Request, now: number): Wai
   const end = waiting.findIndex(
     ({ item, dueAt }) =>
       item.kind === "reset" ||
+      (item.kind === "note" && isOwnWords(item.message)) ||
       dueAt > now ||
       (item.kind === "turn" &&
         !isDeepStrictEqual({ ...item.request, replyTo: "" }, { ...request, replyTo: "" })),
   );
   return end < 0 ? waiting : waiting.slice(0, end);
+}
+
+/** An assistant's note would pass for the run's answer. A job's result comes with a line before it. */
+function isOwnWords({ role, meta }: Message): boolean {
+  return role === "assistant" || meta?.schedule !== undefined;
 }
 
 function needsFetching({ item }: Waiting) {
