@@ -53,13 +53,14 @@ test("this folder's token goes to no other hub, and an empty option is no defaul
     }),
   );
   onTestFinished(other.close);
+  const proxied = { ...it, env: { ...it.env, HTTP_PROXY: other.url } };
   const remote = { ...it, env: { ...it.env, PARTYLINE_REMOTE_TOKEN: "theirs" } };
   expect(
     await Promise.all([
       it.run("runs", "--url", other.url),
       it.run("runs", "--url", ""),
       it.run("runs", "--token", ""),
-      it.run("runs", "--url", `${it.hub.url}/`),
+      finished(proxied, ["runs", "--url", `${it.hub.url}/`]),
       finished(remote, ["runs", "--url", other.url]),
     ]),
   ).toMatchObject([failure(4, "--token"), { code: 2 }, { code: 2 }, { code: 0 }, { code: 0 }]);
@@ -150,7 +151,7 @@ test("opens a channel to everyone in it", async () => {
 
 test("makes and revokes a token, and prints a sign-in link", async () => {
   const it = await desk();
-  const secret = (await it.run("tokens", "create", "shop", "--agents", "billing")).stdout.trim();
+  const secret = (await it.run("tokens", "create", "shop", "--agents", " billing,")).stdout.trim();
   expect((await it.pipe("Hello", "--token", secret)).code).toBe(0);
   expect(it.model.requests[0].prompt).toContain("Bill.");
   expect(await it.run("tokens", "--token", secret)).toEqual(failure(4, "admin"));

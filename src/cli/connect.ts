@@ -54,13 +54,15 @@ async function clientFor(flags: HubFlags): Promise<Client> {
   )
     throw new HubError("invalid_request", "--url must be http://HOST or https://HOST.");
   if (flags.token === "") throw new HubError("invalid_request", "--token is empty.");
-  const { url, token } =
-    flags.url && flags.token ? { url: flags.url, token: flags.token } : await withDefaults(flags);
+  const { url, token, own } =
+    flags.url && flags.token
+      ? { url: flags.url, token: flags.token, own: false }
+      : await withDefaults(flags);
   if (/[^!-~]/.test(token)) {
     throw new HubError("unauthorized", "The token holds a character that none has. Copy it again.");
   }
-  // This machine's own hub is never reached through a proxy.
-  const network = flags.url ? await (await import("../net/network.ts")).openNetwork() : undefined;
+  // This folder's token never goes through a proxy.
+  const network = own ? undefined : await (await import("../net/network.ts")).openNetwork();
   return createClient({ url, token, fetch: network?.fetch });
 }
 
@@ -68,7 +70,7 @@ async function withDefaults({ url, token }: HubFlags) {
   const config = await localConfig();
   if (url && !isOwn(new URL(url), config)) {
     token ||= valueIn(process.env, "PARTYLINE_REMOTE_TOKEN");
-    if (token) return { url, token };
+    if (token) return { url, token, own: false };
     const fix = "Give its token with --token or PARTYLINE_REMOTE_TOKEN.";
     throw new HubError("unauthorized", `That is not this folder's hub. ${fix}`);
   }
@@ -82,7 +84,7 @@ async function withDefaults({ url, token }: HubFlags) {
       "invalid_request",
       "PARTYLINE_PORT is 0. Give the hub's address with --url.",
     );
-  return { url: url ?? urlOf(config), token };
+  return { url: url ?? urlOf(config), token, own: true };
 }
 
 /** With port 0 the hub chose its port, so only the host can be compared. */

@@ -96,7 +96,7 @@ export function addTokens(program: Command): void {
   )
     .addOption(roleOption())
     .option("--agents <names>", "the only agents it may talk to, with commas", (it) =>
-      it.split(","),
+      it.split(/[\s,]+/).filter(Boolean),
     )
     .option(...JSON_FLAG);
 

@@ -59,7 +59,7 @@ export async function checkHub(config: Config): Promise<Finding[]> {
       return [warning(`Something at ${url} does not take this folder's token. ${fix}`)];
     }
     const findings = [ok(`It is running at ${url}.`)];
-    if (!store) findings.push(fault("It cannot reach its store. Its log has the cause."));
+    if (!store) findings.push(fault("It cannot write to its store. Its log has the cause."));
     for (const { platform, state, problem = "" } of adapters) {
       if (state === "up") findings.push(ok(`It is receiving from ${platform}.`));
       else if (state === "connecting") findings.push(warning(`It is connecting to ${platform}.`));
