@@ -1,9 +1,10 @@
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
 import { copyToPostgres } from "../src/store/copy.ts";
-import { expectPast, livePast } from "./support/past.ts";
-import { freshDatabase, freshFolder, onPostgres, sql } from "./support/postgres.ts";
+import { expectPast, hubOn, livePast } from "./support/past.ts";
+import { freshDatabase, freshFolder, onPostgres, ownServer, sql } from "./support/postgres.ts";
 import { cli } from "./support/program.ts";
 import { world } from "./support/world.ts";
 
@@ -34,7 +35,9 @@ onPostgres("copying a hub to PostgreSQL", () => {
     const tables = inFile((file) => file.pragma("main.table_list")).filter(
       ({ name, type }) => type !== "shadow" && !/^(sqlite_|nodes$)/.test(name),
     );
-    expect(tables.map(({ name }) => name)).toContain("passage_index");
+    // What is recalled there below was indexed before the copy.
+    const indexed = "SELECT 1 FROM passages JOIN passage_index ON rowid = id WHERE text ~ 'heron'";
+    expect(await sql(databaseUrl, indexed)).not.toEqual([]);
     for (const { name } of tables) {
       const count = `SELECT CAST(count(*) AS INTEGER) AS count FROM ${name}`;
       expect(await sql(databaseUrl, count), name).toEqual(
@@ -74,6 +77,14 @@ onPostgres("copying a hub to PostgreSQL", () => {
     await expect(copyToPostgres(options)).rejects.toThrow("Set DATABASE_URL to an empty one");
   });
 
+  test("tables of another program in that database are left alone", async () => {
+    const { env, ...options } = await places();
+    await (await world({ env })).stop();
+    await sql(options.databaseUrl, "CREATE TABLE shop (); CREATE TABLE stock AS SELECT 1 AS n");
+    await copyToPostgres(options);
+    expect(await sql(options.databaseUrl, "TABLE stock")).toEqual([{ n: 1 }]);
+  });
+
   test("a copy that differs is found out, and nothing is kept", async () => {
     const { env, ...options } = await places();
     const source = await world({ env });
@@ -83,5 +94,20 @@ onPostgres("copying a hub to PostgreSQL", () => {
     await sql(options.databaseUrl, "DELETE FROM passes; ALTER TABLE events ALTER at TYPE real");
     await expect(copyToPostgres(options)).rejects.toThrow("The copy of events differs");
     expect(await sql(options.databaseUrl, "SELECT id FROM conversations")).toEqual([]);
+  });
+});
+
+onPostgres("a backup of PostgreSQL", () => {
+  test("that is made while the hub runs restores whole, as the manual says", async () => {
+    const { url } = await ownServer();
+    const past = await livePast({ DATABASE_URL: url });
+    await hubOn({ DATABASE_URL: url }, 0);
+    const dump = join(freshFolder().PARTYLINE_DATA_DIR, "partyline.dump");
+    execFileSync("pg_dump", ["--format=custom", `--file=${dump}`, url]);
+
+    await sql(url, "CREATE DATABASE restored");
+    const DATABASE_URL = new URL("restored", url).href;
+    execFileSync("pg_restore", ["--no-owner", `--dbname=${DATABASE_URL}`, dump]);
+    await expectPast({ DATABASE_URL }, past);
   });
 });

@@ -23,8 +23,8 @@ type Row = Record<string, Param>;
 const listOf = (columns: string[]) => columns.map((column) => `"${column}"`).join();
 
 /**
- * Copies a stopped SQLite hub into an empty PostgreSQL database, reads the copy back and compares
- * it. It is one transaction, so a copy that fails or differs leaves nothing behind.
+ * Copies a stopped SQLite hub into an empty PostgreSQL database, and compares what was stored with
+ * what was read. It is one transaction, so a copy that fails or differs leaves nothing behind.
  */
 export async function copyToPostgres(options: CopyOptions) {
   const { dataDir, databaseUrl, onProgress } = options;
@@ -36,7 +36,11 @@ export async function copyToPostgres(options: CopyOptions) {
   const source = await openSqlite(dataDir, systemClock);
   try {
     return await withSchema(databaseUrl, systemClock.now(), async (target) => {
-      const tables = await tablesOf(target);
+      // An extension or another program may have tables there too.
+      const ours = await source.all<{ name: string }>("SELECT name FROM sqlite_schema");
+      const tables = (await tablesOf(target)).filter((it) =>
+        ours.some(({ name }) => name === it.name),
+      );
       await requireEmpty(target, tables);
       const copied: { table: string; rows: number }[] = [];
       for (const table of tables) {

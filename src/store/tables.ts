@@ -12,7 +12,7 @@ export interface Table {
   serials: string[];
 }
 
-/** The tables of a PostgreSQL hub, in the order in which they were made. */
+/** The tables in a PostgreSQL hub's schema, in the order in which they were made. */
 export async function tablesOf(db: Queries): Promise<Table[]> {
   const tables = await db.all<Table>(
     `SELECT c.relname AS name,
