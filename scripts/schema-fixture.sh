@@ -1,6 +1,6 @@
 #!/bin/sh
 # Writes today's schema, filled by a hub at work, into test/fixtures/schemas for both stores.
-# Run it for each release that adds a migration, and commit the files. Tests open them from then on.
+# Run it after adding a migration, and commit the files. Tests open them from then on.
 set -eu
 cd "$(dirname "$0")/.."
 TEST_DATABASE_URL=$(scripts/postgres.sh start)

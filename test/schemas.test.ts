@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gunzipSync, gzipSync } from "node:zlib";
@@ -66,12 +66,16 @@ function suite(name) {
     await expectWhole(dump, past);
     if (!process.env.WRITE_SCHEMA_FIXTURE) return;
     const path = join(FIXTURES, `${migrations.length}.${name}`);
-    mkdirSync(FIXTURES, { recursive: true });
     writeFileSync(`${path}.dump.gz`, gzipSync(dump));
     writeFileSync(`${path}.json.gz`, gzipSync(JSON.stringify(past)));
   });
 
-  for (const file of existsSync(FIXTURES) ? readdirSync(FIXTURES) : []) {
+  const files = readdirSync(FIXTURES);
+  test("scripts/schema-fixture.sh has been run for the latest migration", () => {
+    expect(files).toContain(`${migrations.length}.${name}.dump.gz`);
+  });
+
+  for (const file of files) {
     const [version, kind, part] = file.split(".");
     if (kind !== name || part !== "dump") continue;
     const read = (what) =>
