@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { fileURLToPath } from "node:url";
 import { createHub, loadConfig } from "../src/index.ts";
+import { nearest } from "../src/memory/nearest.ts";
 import { estimateTokens, pause, systemClock } from "../src/protocol/index.ts";
 import { audienceOf } from "../src/store/audience.ts";
 import { openChannel } from "../src/store/channels.ts";
@@ -17,7 +18,7 @@ import { arrive } from "../src/store/inbox.ts";
 import { indexBatch, searchText } from "../src/store/recall.ts";
 import { insertRun } from "../src/store/runs.ts";
 import { openSqlite } from "../src/store/sqlite.ts";
-import { nearest, putVector } from "../src/store/vectors.ts";
+import { putVector } from "../src/store/vectors.ts";
 import { type Asked, startModel } from "../src/testing/index.ts";
 
 const TOKEN = "memory-benchmark-token";
@@ -251,7 +252,8 @@ export function measureVectors(entries = 100_000, dimensions = 1536) {
     stalls.enable();
     for (let n = 0; n < 5; n++) {
       const started = performance.now();
-      if ((await nearest(db, audience, query))[0] !== 1) throw new Error("The match was missed");
+      if ((await nearest({ db, config: { dataDir: folder } }, audience, query))[0] !== 1)
+        throw new Error("The match was missed");
       times.push(performance.now() - started);
     }
     stalls.disable();

@@ -118,6 +118,18 @@ describe("recall by meaning", () => {
   /** Waits until one more call has been charged, which is when its vectors are stored. */
   const embedded = (w) => w.inTime(1000, async () => (await calls(w)) > w.model.requests.length);
 
+  it("finds one among hundreds, which takes a thread", async () => {
+    const w = await memoryWorld({ config });
+    const seen = byTopic(w.model);
+    await (await w.open())("The puppy is called Rex");
+    for (let first = 0; first < 600; first += 50) {
+      const notes = Array.from({ length: 50 }, (_, n) => `Invoice ${first + n} was paid in March`);
+      await Promise.all(notes.map(async (note) => (await w.open())(note)));
+    }
+    await until(() => seen.length > 600, 60_000);
+    expect(await (await w.open()).recall("dog")).toContain("Rex");
+  });
+
   it("finds other words for the same thing, ranks with the text match, and charges for it", async () => {
     const w = await memoryWorld({ config });
     const seen = byTopic(w.model);

@@ -14,10 +14,10 @@ import {
   searchText,
 } from "../store/recall.ts";
 import type { Payer } from "../store/usage.ts";
-import { nearest } from "../store/vectors.ts";
 import { wordsIn, wordsSought } from "../store/words.ts";
 import { defineTool } from "../tools/define.ts";
 import type { Embeddings } from "./embeddings.ts";
+import { nearest } from "./nearest.ts";
 
 const RESULTS = 5;
 const NEIGHBOURS = 40;
@@ -62,7 +62,12 @@ export function openRecall({ db, config }: Services, embeddings: Embeddings | un
     const vector = await embeddings?.embedQuery(query, payer, signal);
     if (!vector) return [];
     const least = config.recallSimilarity;
-    const ids = await nearest(db, audience, { vector, least, limit: NEIGHBOURS, signal });
+    const ids = await nearest({ db, config }, audience, {
+      vector,
+      least,
+      limit: NEIGHBOURS,
+      signal,
+    });
     return passagesFor(db, audience, ids);
   }
 

@@ -1,11 +1,6 @@
-import type { Audience } from "./audience.ts";
+import { type Audience, among } from "./audience.ts";
 import type { Queries, Tx } from "./db.ts";
 import type { Payer } from "./usage.ts";
-
-/** Read and compared in one go, which takes about a millisecond. */
-const SLICE = 200;
-/** Of each scope, this many of the latest vectors are compared. */
-const MOST_VECTORS = 200_000;
 
 /** A passage that has no vector yet. */
 export interface Unembedded extends Payer {
@@ -50,7 +45,7 @@ export async function putVector(tx: Tx, id: number, model: string, vector: Float
     id,
     row.scope,
     model,
-    normOf(bytes),
+    Math.hypot(...bytes) || 1,
     Buffer.from(bytes.buffer),
   );
 }
@@ -63,50 +58,48 @@ export async function adoptModel(tx: Tx, model: string): Promise<void> {
   await tx.run("UPDATE passages SET embed_at = 0");
 }
 
+export async function hasMoreVectors(db: Queries, { sees }: Audience, than: number) {
+  const sql = `SELECT 1 FROM vectors WHERE scope IN ${among(sees)} LIMIT 1 OFFSET ?`;
+  return (await db.get(sql, ...sees, than)) !== undefined;
+}
+
+export interface Search {
+  scopes: string[];
+  vector: Float32Array;
+  /** The least similarity that counts. */
+  least: number;
+  limit: number;
+}
+
 /**
- * The ids of an audience's passages that are nearest by cosine, the nearest first. It works in
- * slices and lets everything else run between them.
+ * The ids of the passages that are nearest by cosine, the nearest first, among each scope's latest
+ * 200,000. It may travel to a thread as source text, so it uses nothing but its arguments.
  */
-export async function nearest(
-  db: Queries,
-  audience: Audience,
-  query: { vector: Float32Array; least: number; limit: number; signal: AbortSignal },
-): Promise<number[]> {
-  const { vector, limit, signal } = query;
-  const norm = normOf(vector);
+export async function scanVectors(all: Queries["all"], search: Search): Promise<number[]> {
+  const { vector, least, limit } = search;
+  const [slice, most] = [500, 200_000];
+  const norm = Math.hypot(...vector) || 1;
   const best: { id: number; similarity: number }[] = [];
-  for (const scope of audience.sees) {
+  for (const scope of search.scopes) {
     let before: number | undefined = Number.MAX_SAFE_INTEGER;
-    for (let read = 0; before !== undefined && read < MOST_VECTORS; read += SLICE) {
-      if (read > 0) await new Promise(setImmediate);
-      signal.throwIfAborted();
-      const rows: { id: number; norm: number; bytes: Buffer }[] = await db.all(
+    for (let read = 0; before !== undefined && read < most; read += slice) {
+      const rows: { id: number; norm: number; bytes: Buffer }[] = await all(
         `SELECT passage AS id, norm, bytes FROM vectors WHERE scope = ? AND passage < ?
-         ORDER BY passage DESC LIMIT ${SLICE}`,
+         ORDER BY passage DESC LIMIT ${slice}`,
         scope,
         before,
       );
-      for (const row of rows) {
-        const similarity = dot(vector, row.bytes) / (norm * row.norm);
-        if (similarity >= query.least) best.push({ id: row.id, similarity });
+      for (const { id, norm: length, bytes } of rows) {
+        if (bytes.length !== vector.length) continue;
+        const stored = new Int8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+        let dot = 0;
+        for (let at = 0; at < stored.length; at++) dot += (vector[at] ?? 0) * (stored[at] ?? 0);
+        const similarity = dot / (norm * length);
+        if (similarity >= least) best.push({ id: Number(id), similarity });
       }
       best.sort((a, b) => b.similarity - a.similarity).splice(limit);
-      before = rows[SLICE - 1]?.id;
+      before = rows[slice - 1]?.id;
     }
   }
   return best.map(({ id }) => id);
-}
-
-function dot(vector: Float32Array, stored: Buffer): number {
-  if (stored.length !== vector.length) return 0;
-  const bytes = new Int8Array(stored.buffer, stored.byteOffset, stored.length);
-  let sum = 0;
-  for (let at = 0; at < bytes.length; at++) sum += (vector[at] ?? 0) * (bytes[at] ?? 0);
-  return sum;
-}
-
-function normOf(vector: Float32Array | Int8Array): number {
-  let sum = 0;
-  for (const value of vector) sum += value * value;
-  return Math.sqrt(sum) || 1;
 }

@@ -3,17 +3,18 @@ import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 
 /**
- * Runs a parser of strangers' files on a thread that can be ended, since a crafted file can keep
- * one busy for minutes. Calls take turns. `task` travels as source text, so it may use nothing but
- * its arguments: the package named by `library`, and the input.
+ * Runs long work on a thread that can be ended, such as parsing a stranger's file, which if crafted
+ * can take minutes. Calls take turns. `task` and `helpers` travel as source text, so they may use
+ * nothing but their arguments: the package named by `library`, the input and the helpers.
  */
-export function onThread<Library, Input, Output>(
+export function onThread<Library, Input, Output, Helpers extends unknown[]>(
   library: string,
-  task: (library: Library, input: Input) => Output | Promise<Output>,
+  task: (library: Library, input: Input, ...helpers: Helpers) => Output | Promise<Output>,
+  ...helpers: Helpers
 ): (input: Input, signal: AbortSignal) => Promise<Output> {
   const source = `
     const { parentPort, workerData: { path, input } } = require("node:worker_threads");
-    Promise.resolve((${task})(require(path), input)).then((output) => parentPort.postMessage(output));`;
+    Promise.resolve((${task})(require(path), input, ${helpers.join()})).then((output) => parentPort.postMessage(output));`;
   let queue: Promise<unknown> = Promise.resolve();
 
   async function run(input: Input, signal: AbortSignal): Promise<Output> {

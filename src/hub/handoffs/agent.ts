@@ -11,7 +11,7 @@ import { literal } from "../markup.ts";
 import { activeAgent, agentNamed, agentsAt, type Place, placeAt } from "../routes.ts";
 import { bold } from "./notices.ts";
 import { nextHop, report } from "./record.ts";
-import { trailOf } from "./targets.ts";
+import { trailAfter, trailOf } from "./targets.ts";
 
 /** Gives the conversation to another agent, from the run's next step on. */
 export async function handToAgent(
@@ -23,9 +23,7 @@ export async function handToAgent(
 ) {
   nextHop(services, run);
   const from = run.agent;
-  const trail = trailOf(run);
-  const handedBy =
-    (trail.includes(to) ? trail.slice(0, trail.indexOf(to)) : [...trail, from]).join(" ") || null;
+  const handedBy = trailAfter(trailOf(run), { from, to }).join(" ") || null;
   const conversation = run.conversation.id;
   // Back with the place's own agent, the conversation follows the routes again.
   const home =

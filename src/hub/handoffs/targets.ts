@@ -80,3 +80,8 @@ export function describeTargets(heading: string, targets: Target[]): string | un
   );
   return lines.length > 0 ? [heading, ...lines].join("\n") : undefined;
 }
+
+/** The trail after a handoff. Going back to an agent drops it and all that came after it. */
+export function trailAfter(trail: string[], { from, to }: { from: string; to: string }): string[] {
+  return trail.includes(to) ? trail.slice(0, trail.indexOf(to)) : [...trail, from];
+}
