@@ -6,6 +6,7 @@ import { promptEvents } from "../../store/events.ts";
 import { landmarksOf } from "../../store/landmarks.ts";
 import { getRun, type StoredRun } from "../../store/runs.ts";
 import { WINDOW_EVENTS } from "../claim.ts";
+import { trailAfter } from "../handoffs/targets.ts";
 
 /** What the store holds of a run. */
 export interface Recording {
@@ -83,8 +84,7 @@ export function handedByBefore({ landmarks }: Recording, seq: number): string | 
   for (const it of landmarks) {
     if (it.seq >= seq || it.type !== "agent.handoff" || it.kind !== "agent") continue;
     // Outside a run it was a person's choice, which leaves no trail.
-    if (!it.run) trail = [];
-    else trail = trail.includes(it.to) ? trail.slice(0, trail.indexOf(it.to)) : [...trail, it.from];
+    trail = it.run ? trailAfter(trail, it) : [];
   }
   return trail.join(" ") || null;
 }
