@@ -64,7 +64,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
   const admin = emulators[0].user("Admin");
   const adminDm = emulators[0].dm(admin).channel;
   const requests: Request[] = [];
-  const sayings: { said: Said; room: Room; author: User }[] = [];
+  const sayings: { said: Said; room: Room }[] = [];
   const open = new Set<Request>();
   const jobs = new Set<number>();
   const firstSeen = new Map<string, { at: number; streamed: boolean }>();
@@ -97,7 +97,9 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
       const { post, request, clickedAt } = card;
       if (!open.has(request) || Date.now() - clickedAt < CLICK_AGAIN_MS) continue;
       card.clickedAt = Date.now();
-      const { room, author } = sayings[request.number];
+      const { room } = sayings[request.number];
+      // The script may get to a request in a colleague's run, whose approval it then is.
+      const author = room.people.find(({ name }) => post.text.includes(`Asked by ${name} `));
       if (request.escalated) emulators[0].click(admin, post, "Approve");
       else room.emulator.click(author, post, request.verdict);
     }
@@ -117,7 +119,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
     room.sent.push(request);
     open.add(request);
     const said = room.emulator.say(author, room.place, text, { mention: !isDm });
-    sayings.push({ said, room, author });
+    sayings.push({ said, room });
     return request;
   }
 
