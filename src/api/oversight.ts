@@ -12,7 +12,10 @@ import { authorOf, notFound, pageSchema, route } from "./route.ts";
 const EXPORT_PAGE = 500;
 
 const time = z
-  .union([z.iso.datetime({ offset: true }), z.iso.date()])
+  .union(
+    [z.iso.datetime({ offset: true }), z.iso.date()],
+    "write it as 2027-03-01 or 2027-03-01T09:00:00Z",
+  )
   .transform((text) => Date.parse(text));
 
 const auditFilter = z.object({

@@ -10,6 +10,7 @@ import {
   type Role,
   type ToolCall,
 } from "../protocol/index.ts";
+import { toJson } from "../protocol/readable.ts";
 import {
   type Approval,
   type Decision,
@@ -114,13 +115,9 @@ async function placesFor(
 
 function cardOf({ id, conversation, action }: Approval, place: string, foot: string): Letter {
   const { requester, address } = action.request;
-  // Characters that hide or reorder text are spelled out, so that what is read is what runs.
-  const input = JSON.stringify(inputOf(action), null, 2).replace(/\p{Cf}/gu, (char) =>
-    char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-  );
   const text = [
     `**${literal(action.tool)}** needs approval.`,
-    fenced(input, "json"),
+    fenced(toJson(inputOf(action)), "json"),
     `Asked by ${literal(`${requester.name} (${identityOf(requester)})`)}\nWhy: ${literal(action.why)}`,
     foot,
   ].join("\n\n");

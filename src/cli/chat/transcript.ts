@@ -1,7 +1,7 @@
 import type { Approval } from "../../api/client.ts";
-import { toJson } from "../../api/client-json.ts";
 import { parse, plainText } from "../../markdown/index.ts";
 import { type Delta, type Event, type Message, textOf } from "../../protocol/index.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { oneLine, paint, type Style, tame } from "../terminal.ts";
 
 export const PROMPT = "> ";

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { toJson } from "../../api/client-json.ts";
 import { type Role, roleSchema } from "../../protocol/index.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { oneLine } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 import { listCommand, when } from "./listing.ts";

@@ -1,8 +1,8 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { Client } from "../../api/client.ts";
-import { spellOut } from "../../api/client-json.ts";
 import { HubError } from "../../protocol/index.ts";
+import { spellOut } from "../../protocol/readable.ts";
 import { type HubFlags, withHub } from "../connect.ts";
 
 export const JSON_FLAG = ["--json", "print JSON"] as const;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { toJson } from "../../api/client-json.ts";
 import { type Event, identityOf, textOf, type Usage } from "../../protocol/index.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { lineFor } from "../chat/transcript.ts";
 import { oneLine, paint, tame } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";

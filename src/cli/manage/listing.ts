@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import stringWidth from "string-width";
 import type { AnswerOf, Client, PathOf, RequestOptions } from "../../api/client.ts";
-import { toJson } from "../../api/client-json.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { oneLine, paint } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Client, RequestOptions } from "../../api/client.ts";
-import { toJson } from "../../api/client-json.ts";
 import { HubError } from "../../protocol/index.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { cardFor } from "../chat/transcript.ts";
 import type { HubFlags } from "../connect.ts";
 import { oneLine } from "../terminal.ts";

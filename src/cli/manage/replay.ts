@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { toJson } from "../../api/client-json.ts";
 import type { Comparison } from "../../api/replay.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { EXIT } from "../exit.ts";
 import { meanwhile, oneLine, paint, tame } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { BodyOf } from "../../api/client.ts";
-import { toJson } from "../../api/client-json.ts";
+import { toJson } from "../../protocol/readable.ts";
 import type { HubFlags } from "../connect.ts";
 import { oneLine } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";

@@ -1,5 +1,5 @@
-import { toJson } from "../../api/client-json.ts";
 import { type Finding, HubError } from "../../protocol/index.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { checkStore } from "../../start/store.ts";
 import { localConfig } from "../connect.ts";
 import { EXIT } from "../exit.ts";

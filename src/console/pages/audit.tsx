@@ -1,5 +1,5 @@
 import type { AnswerOf } from "../../api/client.ts";
-import { toJson } from "../../api/client-json.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { useGet } from "../hub.ts";
 import { Action, download } from "../parts/controls.tsx";
 import { Badge, Time } from "../parts/labels.tsx";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Approval } from "../../api/client.ts";
-import { toJson } from "../../api/client-json.ts";
+import { toJson } from "../../protocol/readable.ts";
 import { href } from "../route.ts";
 import { Action } from "./controls.tsx";
 import { Icon } from "./icon.tsx";
