@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { until } from "../src/testing/index.ts";
 import { onPostgres, sql } from "./support/postgres.ts";
@@ -25,6 +26,7 @@ async function cluster({ config, ...options } = {}) {
     },
   });
   const nodes = {};
+  const ran = join(around.folder, "ran.log");
   async function start(name) {
     const env = { ...around.env, OPENAI_MODEL: name, PARTYLINE_WEBHOOK_PORT: "0" };
     nodes[name] = await program({ ...around, env });
@@ -38,7 +40,19 @@ async function cluster({ config, ...options } = {}) {
     ...{ a, b, nodes, start, query },
     /** The node that made a model request, and the other. */
     split: ({ body }) => (body.model === "a" ? [a, b] : [b, a]),
-    tickets: () => readFileSync(join(around.folder, "ran.log"), "utf8").trim().split("\n").length,
+    tickets: () => (existsSync(ran) ? readFileSync(ran, "utf8").trim().split("\n").length : 0),
+    /** Locks a table against writes. `reached` resolves once one waits there. */
+    async block(table) {
+      const blocker = new pg.Client(around.env.DATABASE_URL);
+      await blocker.connect();
+      onTestFinished(() => blocker.end());
+      await blocker.query(`BEGIN; LOCK ${table} IN SHARE MODE`);
+      const waiting = "SELECT 1 FROM pg_locks WHERE relation = $1::regclass AND NOT granted";
+      return {
+        reached: () => until(async () => (await query(waiting, table))[0]),
+        release: () => blocker.query("ROLLBACK"),
+      };
+    },
   };
 }
 
@@ -268,18 +282,66 @@ onPostgres("two nodes", () => {
     expect(chat.posts(place)).toHaveLength(1);
   });
 
+  test("one that was frozen while it stored a write's start does not make it on waking", async () => {
+    const config = { tools: { ticket: { approval: "none" } } };
+    const it = await cluster({ config, script: calling(["ticket"]) });
+    // This holds up the commit itself, which then goes through while its node is frozen.
+    await it.query(`CREATE TABLE gate ();
+      CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN DELETE FROM gate; RETURN NULL; END';
+      CREATE CONSTRAINT TRIGGER pass AFTER INSERT ON events INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.type = 'agent.tool.started') EXECUTE FUNCTION pass()`);
+    const gate = await it.block("gate");
+    const talk = await it.a.api.open();
+    await talk.send("open a ticket");
+    await gate.reached();
+    const [owner, other] = it.split(it.model.requests[0]);
+    owner.child.kill("SIGSTOP");
+    await gate.release();
+
+    const history = async () => (await other.api.get(`${talk.path}/history`)).messages;
+    await until(async () => (await history()).at(-1).content?.includes("may or may not"));
+    owner.child.kill("SIGCONT");
+    await until(async () => (await it.query("SELECT 1 FROM nodes")).length === 2);
+    await owner.kill("SIGTERM");
+    expect(it.tickets()).toBe(0);
+  });
+
+  test("a preview does not overtake an answer that the other still has to send", async () => {
+    const first = latch();
+    async function* chunks() {
+      yield "Second answer. ";
+      await first;
+    }
+    const script = ({ said }) => (said.includes("two") ? { chunks: chunks() } : "First answer.");
+    const { b, chat, model, query } = await cluster({ platforms: ["discord"], script });
+    let user;
+    do {
+      user = chat.user(`User${model.requests.length}`);
+      await chat.ask(user, chat.dm(user), "hello");
+    } while (model.requests.at(-1).body.model !== "b");
+    await until(async () => !(await query("SELECT 1 FROM outbox WHERE state = 'pending'"))[0]);
+
+    chat.wire.fail("send", { how: "rate-limit", seconds: 3 });
+    const { place } = chat.say(user, chat.dm(user), "one");
+    await until(() => chat.wire.calls.some(({ status }) => status === 429));
+    b.child.kill("SIGSTOP");
+    chat.say(user, place, "two");
+    const firsts = () => texts(chat, place).filter((text) => text === "First answer.");
+    await until(() => firsts().length === 2);
+    first.open();
+    await chat.sees(place, "Second answer.");
+    expect(texts(chat, place)).toEqual(["First answer.", "First answer.", "Second answer."]);
+  });
+
   test("a node that is frozen inside a transaction loses its locks, and its write", async () => {
-    const { a, b, env, query } = await cluster();
+    const { a, b, block } = await cluster();
     const talk = await b.api.open();
-    const { default: pg } = await import("pg");
-    const blocker = new pg.Client(env.DATABASE_URL);
-    await blocker.connect();
-    await blocker.query("BEGIN; LOCK inbox IN SHARE MODE");
+    const inbox = await block("inbox");
     const frozen = a.api.call("POST", `${talk.path}/messages`, { content: "from the frozen" });
-    const waiting = "SELECT 1 FROM pg_locks WHERE relation = 'inbox'::regclass AND NOT granted";
-    await until(async () => (await query(waiting))[0]);
+    await inbox.reached();
     a.child.kill("SIGSTOP");
-    await blocker.end();
+    await inbox.release();
 
     expect((await talk.ask("from the living")).content).toContain("from the living");
     a.child.kill("SIGCONT");

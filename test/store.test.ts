@@ -316,4 +316,19 @@ onPostgres("the store contract on PostgreSQL", () => {
     const write = () => db.transact(async (tx) => tx.node).catch(() => undefined);
     expect(await until(write)).not.toBe(former);
   });
+
+  test("a node joins again even if the answer to its joining is lost", async () => {
+    const config = await postgres();
+    const link = await flakyLink(config.databaseUrl);
+    const db = await open({ databaseUrl: link.url });
+    const lost = latch();
+    link.cut("after", "INSERT INTO nodes", lost.open);
+    // A new connection has prepared nothing, so it sends the statement's text.
+    link.refuse();
+    await sql(config.databaseUrl, "DELETE FROM nodes");
+    link.admit();
+    await lost;
+    await until(() => db.cluster.isSure());
+    expect(await isAlive(db, db.node)).toBe(true);
+  });
 });
