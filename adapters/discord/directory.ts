@@ -6,7 +6,7 @@ import { type Channel, channelSchema, guildSchema, type Role, rolesSchema } from
 
 export type Directory = ReturnType<typeof createDirectory>;
 
-export function isThread(type: number | undefined): boolean {
+function isThread(type: number | undefined): boolean {
   return type === ChannelType.PrivateThread || isPublicThread(type);
 }
 

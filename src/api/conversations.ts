@@ -97,7 +97,7 @@ const historySchema = z.object({
   next: z.number().optional().describe("Pass it as `before` for the earlier messages"),
 });
 
-export const runSchema = z.object({
+const runSchema = z.object({
   id: z.string(),
   conversation: z.string(),
   parent: z.string().optional(),

@@ -10,7 +10,7 @@ import { scrub } from "../store/erasure.ts";
 import { dropFactById, listFacts } from "../store/facts.ts";
 import { authorOf, type Call, DONE, done, notFound, pageSchema, route } from "./route.ts";
 
-export const factSchema = z.object({
+const factSchema = z.object({
   id: z.number(),
   scope: z.string().describe("Whose it is: an identity, a channel's id, or channel/thread"),
   key: z.string(),

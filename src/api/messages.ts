@@ -32,7 +32,7 @@ const partSchema = z.discriminatedUnion("type", [
   }),
 ]);
 
-export const newMessageSchema = z.object({
+const newMessageSchema = z.object({
   content: z.union(
     [z.string(), z.array(partSchema).max(100)],
     "send text, or a list of text, image and file parts",

@@ -26,7 +26,7 @@ const auditFilter = z.object({
   until: time.optional(),
 });
 
-export const auditEntrySchema = z.object({
+const auditEntrySchema = z.object({
   id: z.number(),
   at: z.number(),
   action: z.string(),

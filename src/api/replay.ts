@@ -20,7 +20,7 @@ const promptPartSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("image"), url: z.string().describe("A data: URL") }),
 ]);
 
-export const promptSchema = z.object({
+const promptSchema = z.object({
   seq: z.number().describe("The event that holds the model's answer"),
   agent: z.string(),
   model: z.string(),

@@ -8,7 +8,7 @@ import { listSchedules, lockSchedule, type Schedule } from "../store/schedules.t
 import { apiAddress, openApiConversation } from "./conversations.ts";
 import { authorOf, type Call, DONE, done, notFound, pageSchema, route } from "./route.ts";
 
-export const scheduleSchema = z.object({
+const scheduleSchema = z.object({
   id: z.string(),
   source: z.enum(["config", "api", "chat"]),
   when: z.string(),

@@ -38,7 +38,7 @@ interface Search {
 }
 
 /** The part of a text that holds most of the query's words. */
-export function snippetOf(text: string, query: string): string {
+function snippetOf(text: string, query: string): string {
   if (text.length <= SNIPPET_CHARACTERS) return text;
   const sought = wordsSought(query);
   let best = { start: 0, held: 0 };
