@@ -14,7 +14,7 @@ const WAVES = 10;
 const AT_ONCE = 50;
 /** Longer than idle sockets and the pacer's windows are kept. */
 const IDLE_MS = 70_000;
-/** From the third wave to the last. The heap's allowance is 60 bytes a turn in a full soak. */
+/** From waves 2 to 4 until the last three. The heap's allowance is 70 bytes a turn in a full soak. */
 const GROWTH = { heap: 4, resident: 32, files: AT_ONCE, handles: AT_ONCE };
 const COLD_START_MS = 5000;
 
@@ -49,7 +49,12 @@ export function soak({ cli, store: name, conversations }) {
       readings.push({ after: `${wave * conversations} turns`, ...(await read(hub)) });
       console.error(`${name}: ${describe(readings.at(-1))}`);
     }
-    const [settled, last] = [readings[2], readings.at(-1)];
+    // The lowest of three waves, since a reading may catch the background indexing at work.
+    const floor = (key: string, from: number) =>
+      Math.min(...readings.slice(from, from + 3).map((reading) => reading[key]));
+    const grown = Object.keys(GROWTH).filter(
+      (key) => floor(key, WAVES - 3) - floor(key, 1) > GROWTH[key],
+    );
     await sleep(IDLE_MS);
     readings.push({ after: `${IDLE_MS / 1000} s idle`, ...(await read(hub)) });
 
@@ -62,7 +67,6 @@ export function soak({ cli, store: name, conversations }) {
     for (const { verify } of platforms) verify();
 
     const pruned = await prune(rig, store, () => start({ DAYS_AHEAD: "3" }));
-    const grown = Object.keys(GROWTH).filter((key) => last[key] - settled[key] > GROWTH[key]);
     return {
       lines: [...readings.map(describe), `Cold start to the first answer: ${coldStart} ms`, pruned],
       failures: [

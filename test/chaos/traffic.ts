@@ -99,7 +99,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
       card.clickedAt = Date.now();
       const { room } = sayings[request.number];
       // The script may get to a request in a colleague's run, whose approval it then is.
-      const author = room.people.find(({ name }) => post.text.includes(`Asked by ${name} `));
+      const author = room.people.find(({ id }) => post.text.includes(`:${id})`));
       if (request.escalated) emulators[0].click(admin, post, "Approve");
       else room.emulator.click(author, post, request.verdict);
     }

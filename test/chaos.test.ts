@@ -1,0 +1,112 @@
+import { describe, expect, inject, onTestFinished, test } from "vitest";
+import { check } from "./chaos/check.ts";
+import { SECRET } from "./chaos/marks.ts";
+import { runChaos } from "./chaos/run.ts";
+import { onPostgres } from "./support/postgres.ts";
+
+const SECONDS = 240;
+const timeout = (SECONDS + 30) * 1000;
+
+async function verdictOf(plan) {
+  const short = { seed: 1, messages: 150, kills: 3, seconds: SECONDS, schedules: false };
+  const run = await runChaos({ cli: inject("cli"), store: "sqlite", ...short, ...plan });
+  onTestFinished(run.discard);
+  return { ...check(run.evidence), struck: run.faults };
+}
+
+function survives(store, outages) {
+  test("a short run keeps every promise", { timeout }, async () => {
+    const { faults, sent, writes, struck } = await verdictOf({ store });
+    expect(faults).toEqual({});
+    expect(sent).toBeGreaterThanOrEqual(150);
+    expect(writes).toBeGreaterThan(0);
+    expect(struck).toMatchObject({ SIGKILL: 3, freeze: 1, "full disk": 1, ...outages });
+  });
+}
+
+describe("chaos on SQLite", () => survives("sqlite"));
+onPostgres("chaos on two nodes", () =>
+  survives("postgres", { "PostgreSQL restart": 1, "PostgreSQL crash": 1 }),
+);
+
+describe("the checker fails", () => {
+  test("a hub whose store drops some messages and forgets others", { timeout }, async () => {
+    async function tamper({ query }) {
+      await query(`CREATE TRIGGER IF NOT EXISTS lose AFTER INSERT ON inbox WHEN NEW.position % 15 = 0
+        BEGIN UPDATE inbox SET state = 'ignored' WHERE position = NEW.position; END`);
+      await query("DELETE FROM inbox WHERE state = 'taken'");
+    }
+    const { faults } = await verdictOf({ messages: 100, tamper, patienceMs: 1000 });
+    expect(faults.broke).toBeUndefined();
+    expect(faults.lost).toContainEqual(expect.stringMatching(/lacks A\d+p1x/));
+    expect(faults.written).toContainEqual(expect.stringMatching(/was written [2-9] times/));
+    expect(faults.repeated).toContainEqual(expect.stringContaining("one too many in slack"));
+  });
+
+  const ask = (number, room, kind = "plain") => ({ number, kind, room, at: 0 });
+  const post = (room, text, at = 10_000, more = {}) => ({
+    ...{ platform: room.split(":")[0], room, text, versions: [text], at },
+    ...more,
+  });
+  const killAt = (at) => ({ cause: "SIGKILL", from: at, to: at });
+  const judge = (evidence) =>
+    check({
+      ...{
+        desk: "slack:desk",
+        admin: "slack:admin",
+        writes: [],
+        cuts: [],
+        unconfirmed: [],
+        modelFaults: [],
+      },
+      ...{ leaks: [], acknowledged: [], ...evidence },
+    });
+  const sortsOf = (evidence) => Object.keys(judge(evidence).faults);
+
+  test("answers out of order", () => {
+    const requests = [ask(0, "slack:1"), ask(1, "slack:1")];
+    const sightings = [post("slack:1", "A0p1x"), post("slack:1", "A1p1x")];
+    expect(sortsOf({ requests, sightings })).toEqual([]);
+    expect(sortsOf({ requests, sightings: sightings.toReversed() })).toEqual(["disordered"]);
+  });
+
+  test.each(["F1x", SECRET])("a post that showed %s, if only for a moment", (leak) => {
+    const requests = [ask(0, "slack:1"), ask(1, "slack:2")];
+    const sightings = [post("slack:1", "A0p1x", 1, { versions: [leak] }), post("slack:2", "A1p1x")];
+    expect(sortsOf({ requests, sightings })).toEqual(["leaked"]);
+  });
+
+  test("a write that was denied, or only claimed", () => {
+    const sightings = [post("slack:1", "refund needs approval N0x"), post("slack:1", "A0p1x")];
+    const asked = (verdict) => [{ ...ask(0, "slack:1", "gated"), verdict }];
+    expect(sortsOf({ requests: asked("Approve"), sightings, writes: [0] })).toEqual([]);
+    expect(sortsOf({ requests: asked("Approve"), sightings })).toEqual(["written"]);
+    expect(sortsOf({ requests: asked("Deny"), sightings, writes: [0] })).toEqual(["written"]);
+  });
+
+  test("a duplicate, unless it was in flight on a platform with that gap", () => {
+    const twice = (room, cuts) =>
+      judge({
+        requests: [ask(0, room)],
+        sightings: [post(room, "A0p1x", 10_000), post(room, "A0p1x", 20_000)],
+        cuts,
+      });
+    expect(twice("telegram:1", [killAt(10_005)])).toMatchObject({ duplicates: { telegram: 1 } });
+    expect(twice("telegram:1", [killAt(10_005)]).faults).toEqual({});
+    expect(twice("telegram:1", [killAt(15_000)]).faults.repeated).toHaveLength(1);
+    expect(twice("discord:1", [killAt(10_005)]).faults.repeated).toHaveLength(1);
+    expect(twice("slack:1", [killAt(10_005)]).faults.repeated).toHaveLength(1);
+  });
+
+  test("a failure notice that no fault explains, and never takes one for an answer", () => {
+    const requests = [ask(0, "slack:1")];
+    const sightings = [post("slack:1", "Sorry, I could not answer. The hub went down each time.")];
+    expect(sortsOf({ requests, sightings })).toEqual(["lost"]);
+    const { faults, answered, notices } = judge({
+      requests,
+      sightings,
+      cuts: [1, 2, 3, 4].map(killAt),
+    });
+    expect({ faults, answered, notices }).toEqual({ faults: {}, answered: 0, notices: 1 });
+  });
+});
