@@ -189,7 +189,7 @@ test("10,000 jobs cost an idle hub no write or call, and come due in bounded bat
   const version = one("PRAGMA data_version");
   for (let minute = 0; minute < 50; minute++) {
     w.clock.advance(MINUTE);
-    await w.api.get("/healthz");
+    await w.api.get("/v1/agents");
   }
   expect([one("PRAGMA data_version"), w.model.requests]).toEqual([version, []]);
 
