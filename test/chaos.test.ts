@@ -45,7 +45,7 @@ describe("the checker fails", () => {
 
   const ask = (number, room, kind = "plain") => ({ number, kind, room, at: 0 });
   const post = (room, text, at = 10_000, more = {}) => ({
-    ...{ platform: room.split(":")[0], room, text, versions: [text], at },
+    ...{ platform: room.split(":")[0], room, text, versions: [text], at, changedAt: at },
     ...more,
   });
   const killAt = (at) => ({ cause: "SIGKILL", from: at, to: at });

@@ -57,7 +57,8 @@ export function check(evidence: Evidence) {
       const times = writes.get(request.number)?.length ?? 0;
       const most = request.kind === "write" || request.verdict === "Approve" ? 1 : 0;
       const doubt = shown.get(mark("unsure", request.number))?.at(-1).post;
-      const excused = doubt && cuts.some(({ from, to }) => to >= request.at && from <= doubt.at);
+      const excused =
+        doubt && cuts.some(({ from, to }) => to >= request.at && from <= doubt.changedAt);
       const claimed = !unanswered.includes(request) && !excused;
       const fits = claimed ? times === most : times <= most;
       return fits ? [] : `${nameOf(request)} was written ${times} times`;
@@ -109,9 +110,10 @@ function hasNotice(request: Request, { sightings, requests, desk, cuts, modelFau
   const { number, kind, room, at } = request;
   const inTurn = !waits(request) && kind !== "schedule";
   for (const post of sightings) {
-    if (post.at < at || (post.room !== room && !(kind === "desk" && post.room === desk))) continue;
+    if (post.changedAt < at || (post.room !== room && !(kind === "desk" && post.room === desk)))
+      continue;
     if (NOTICE.test(post.text)) {
-      const between = (time: number) => time >= at && time <= post.at;
+      const between = (time: number) => time >= at && time <= post.changedAt;
       if (post.text.includes("went down")) {
         return cuts.filter(({ to }) => between(to)).length >= CRASHES;
       }

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Asked, Scripted } from "../../src/testing/index.ts";
 import type { Dice } from "./dice.ts";
-import { mark, marksIn, piecesOf, SECRET } from "./marks.ts";
+import { mark, marksIn, NOTICE, piecesOf, SECRET } from "./marks.ts";
 import type { Request } from "./traffic.ts";
 
 const FAULT_SHARE = 0.02;
 const FILLER = "and so the story goes on ".repeat(36);
+const TRY_AGAIN = /time has passed|and call again/;
 const PENDING = /waits for approval|will follow/;
 
 /** What the prompt shows of a request that has no answer yet. */
@@ -65,10 +66,10 @@ export function createMind(requests: Request[], dice: Dice) {
     const pieces: string[] = [];
     let slow = false;
     let calls;
-    for (const [number, { called, result = "" }] of openIn(asked)) {
+    for (const [number, { called, result = "" }] of openIn(asked, lastDenied(asked))) {
       const request = requests[number];
       if (PENDING.test(result)) continue;
-      const call = (!called || result.includes("time has passed")) && callFor(request, asked);
+      const call = (!called || TRY_AGAIN.test(result)) && callFor(request, asked);
       if (call) {
         calls = [call];
         break;
@@ -80,6 +81,12 @@ export function createMind(requests: Request[], dice: Dice) {
     return { chunks: slow ? slowly(pieces) : pieces, calls };
   }
 
+  /** A denial does not say what the call was about, and a summary may have taken the call. */
+  function lastDenied({ prompt }: Asked) {
+    const room = requests[marksIn(prompt)[0]?.request]?.room;
+    return requests.findLast((it) => it.room === room && it.verdict === "Deny")?.number ?? -1;
+  }
+
   function script(asked: Asked) {
     inspect(asked);
     return !record.calm && dice.chance(FAULT_SHARE) ? fault(asked) : respond(asked);
@@ -88,10 +95,10 @@ export function createMind(requests: Request[], dice: Dice) {
   return Object.assign(record, { script });
 }
 
-function openIn({ messages }: Asked): Map<number, Open> {
+function openIn({ messages }: Asked, denied: number): Map<number, Open> {
   const open = new Map<number, Open>();
   let calling = -1;
-  let gated = -1;
+  let gated = denied;
   for (const { role, text, calls } of messages) {
     if (role === "tool") open.set(calling, { called: true, result: text });
     if (role === "user") {
@@ -102,7 +109,7 @@ function openIn({ messages }: Asked): Map<number, Open> {
     if (role !== "assistant") continue;
     for (const { request } of marksIn(text, "answer")) open.delete(request);
     // What a failure notice has ended is not answered later.
-    if (!calls) open.clear();
+    if (!calls && NOTICE.test(text)) open.clear();
     for (const { name, input } of calls ?? []) {
       calling = marksIn(JSON.stringify(input))[0].request;
       if (name === "refund") gated = calling;

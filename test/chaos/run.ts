@@ -19,9 +19,9 @@ import { startTraffic, type Traffic } from "./traffic.ts";
 const SCRATCH = fileURLToPath(new URL("../../.build/chaos-runs", import.meta.url));
 const TOOLS = fileURLToPath(new URL("tools.js", import.meta.url));
 /** The messages between two kills are spread over about this long. */
-const ROUND_MS = 800;
+const ROUND_MS = 500;
 const CATCH_UP_MS = 12_000;
-const KILLS_A_DISASTER = 15;
+const KILLS_A_DISASTER = 20;
 const WRITE_MS = 30;
 const UNDONE = `SELECT (SELECT count(*) FROM inbox WHERE state = 'waiting')
   + (SELECT count(*) FROM outbox WHERE state = 'pending')

@@ -37,6 +37,7 @@ export interface Sighting {
   versions: string[];
   /** When it first showed. */
   at: number;
+  changedAt: number;
   /** It began as a native stream. */
   streamed: boolean;
   unfinished: boolean;
@@ -67,14 +68,18 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
   const sayings: { said: Said; room: Room }[] = [];
   const open = new Set<Request>();
   const jobs = new Set<number>();
-  const firstSeen = new Map<string, { at: number; streamed: boolean }>();
+  /** These will end their run. What joined it would be left to a later one, or to a summary. */
+  const underWay = new Set<Request>();
+  const timings = new Map<string, Pick<Sighting, "at" | "changedAt" | "streamed">>();
   const cards = new Map<string, { post: Seen; request: Request; clickedAt: number }>();
   const weights = Object.fromEntries(Object.entries(KINDS).map(([kind, it]) => [kind, it.weight]));
   if (!schedules) weights.schedule = 0;
 
   function see({ platform }: Emulator, post: Seen) {
     const key = keyOf(platform, post);
-    if (!firstSeen.has(key)) firstSeen.set(key, { at: Date.now(), streamed: post.streaming });
+    const first = { at: Date.now(), streamed: post.streaming };
+    timings.set(key, { ...first, ...timings.get(key), changedAt: Date.now() });
+    for (const { request } of marksIn(post.text)) underWay.delete(requests[request]);
     if (post.text.includes("needs approval")) {
       const request = requests[marksIn(post.text, "order")[0].request];
       if (request.kind === "write") request.escalated = true;
@@ -107,11 +112,14 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
 
   function say(room: Room, wanted: string) {
     const isDm = room.people.length === 1;
-    const busy = wanted === "gated" && room.sent.some((it) => it.verdict && open.has(it));
+    // A conversation has one handoff to a desk at a time, and the script follows one approval.
+    const single = wanted === "gated" || wanted === "desk";
+    const busy = single && room.sent.some((it) => it.kind === wanted && open.has(it));
     const kind = busy || (wanted === "remember" && !isDm) ? "plain" : wanted;
     const request: Request = { number: requests.length, kind, room: room.name, at: Date.now() };
     request.thread = room.place.thread;
     if (kind === "gated") request.verdict = request.number % 4 ? "Approve" : "Deny";
+    if (KINDS[kind].waits) underWay.add(request);
     if (kind === "schedule") jobs.add(request.number);
     const author = room.people[request.number % room.people.length];
     const text = `${mark("request", request.number)} ${kind}`;
@@ -147,7 +155,9 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
     send(platform?: string, kind?: string): Request | undefined {
       const free = rooms.filter(
         ({ sent, emulator }) =>
-          emulator.platform === (platform ?? emulator.platform) && !holdsUp(sent.at(-AHEAD)),
+          emulator.platform === (platform ?? emulator.platform) &&
+          !holdsUp(sent.at(-AHEAD)) &&
+          !(underWay.has(sent.at(-1)) && holdsUp(sent.at(-1))),
       );
       if (free.length === 0) return undefined;
       const [again, other] = [dice.chance(1 / 3), dice.pick(free)];
@@ -166,7 +176,7 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
           text: post.text,
           versions: post.versions,
           unfinished: post.streaming,
-          ...firstSeen.get(keyOf(platform, post)),
+          ...timings.get(keyOf(platform, post)),
         })),
       ),
     async close() {
