@@ -1,4 +1,5 @@
 import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
 import { HubError } from "../protocol/index.ts";
 import type { ChatFlags } from "./chat/index.ts";
 import { EXIT } from "./exit.ts";
@@ -19,6 +20,7 @@ export async function runCommand(): Promise<void> {
   });
   const program = new Command("partyline")
     .description("One agent behind Slack, Discord and Telegram")
+    .version(manifest.version)
     .showHelpAfterError("Add --help to see how it is used.")
     .exitOverride();
 

@@ -1,4 +1,4 @@
-import { createInterface } from "node:readline";
+import { createInterface, type Key } from "node:readline";
 import { Writable } from "node:stream";
 import { CLEAR_LINE, type Terminal } from "../terminal.ts";
 
@@ -24,11 +24,18 @@ export function openKeyboard({ input, output }: Terminal, handlers: Handlers) {
   Object.defineProperty(echo, "columns", { get: () => output.columns });
   const editor = createInterface({ input, output: echo, terminal: true, historySize: 200 });
 
+  let ended = false;
+
+  /** After Ctrl-D the editor is closed, and Node 24 refuses a write to it. */
+  function press(text: string, key?: Key) {
+    if (!ended) editor.write(text, key);
+  }
+
   /** Empties the line, and gives what it held. */
   function takeLine(): string {
     const { line } = editor;
-    editor.write(null, { ctrl: true, name: "e" });
-    editor.write(null, { ctrl: true, name: "u" });
+    press("", { ctrl: true, name: "e" });
+    press("", { ctrl: true, name: "u" });
     return line;
   }
 
@@ -40,7 +47,10 @@ export function openKeyboard({ input, output }: Terminal, handlers: Handlers) {
   editor.on("SIGINT", () => {
     if (!shown || !takeLine()) handlers.interrupt();
   });
-  editor.on("close", handlers.end);
+  editor.on("close", () => {
+    ended = true;
+    handlers.end();
+  });
 
   function hide() {
     if (!shown) return;
@@ -48,21 +58,21 @@ export function openKeyboard({ input, output }: Terminal, handlers: Handlers) {
     const line = takeLine();
     output.write(CLEAR_LINE);
     shown = undefined;
-    editor.write(line);
+    press(line);
   }
 
   return {
     hide,
     takeLine,
-    type: (text: string) => editor.write(text),
+    type: (text: string) => press(text),
     show(prompt: string) {
       if (shown === prompt) return;
       hide();
       const line = takeLine();
       shown = prompt;
       editor.setPrompt(prompt);
-      editor.prompt();
-      editor.write(line);
+      if (!ended) editor.prompt();
+      press(line);
     },
     close() {
       hide();
