@@ -85,7 +85,8 @@ describe("erasure", () => {
     expect(await w.facts("q=heron")).not.toEqual([]);
     w.chat.say(user, w.chat.dm(user), "/forget everything confirm");
     await w.chat.sees(w.chat.dm(user), "Erased.");
-    expect(await leaks(w)).toBeNull();
+    // The file is rewritten right behind the reply.
+    await expect.poll(() => leaks(w), { timeout: 10_000 }).toBeNull();
 
     said.delete();
     const from = w.model.requests.length;

@@ -1,5 +1,5 @@
 import type { Services } from "../hub/hub.ts";
-import { scrub } from "../store/erasure.ts";
+import { needsScrub, scrub } from "../store/erasure.ts";
 import { indexBatch } from "../store/recall.ts";
 import { pruneOld, pruneSpent } from "../store/retention.ts";
 import type { Embeddings } from "./embeddings.ts";
@@ -42,7 +42,8 @@ export function upkeep({ db, clock, config, log }: Services, embeddings: Embeddi
     });
 
   return async (): Promise<number> => {
-    if (clock.now() >= scrubAt) await scrubAndRest();
+    const dirty = await needsScrub(db);
+    if (dirty && clock.now() >= scrubAt) await scrubAndRest();
     if (clock.now() >= pruneAt) {
       const more = await prune();
       pruneAt = clock.now() + (more ? BREATH_MS : PRUNE_EVERY_MS);
@@ -52,6 +53,6 @@ export function upkeep({ db, clock, config, log }: Services, embeddings: Embeddi
       const embedded = await embeddings?.embedBatch();
       indexAt = clock.now() + (indexed || embedded ? BREATH_MS : every);
     }
-    return Math.min(indexAt, pruneAt);
+    return Math.min(indexAt, pruneAt, dirty ? scrubAt : Infinity);
   };
 }

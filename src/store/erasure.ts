@@ -145,6 +145,10 @@ export async function requestScrub(tx: Tx): Promise<void> {
   tx.notify({ type: "due" });
 }
 
+export async function needsScrub(db: Db): Promise<boolean> {
+  return db.dialect === "sqlite" && (await db.get("SELECT 1 FROM scrubs")) !== undefined;
+}
+
 /**
  * Rewrites the SQLite file and empties its write-ahead log, if an erasure has asked for that.
  * `secure_delete` is not enough: moving rows between pages leaves copies in their unused space.
