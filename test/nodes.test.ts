@@ -345,7 +345,10 @@ onPostgres("two nodes", () => {
 
     expect((await talk.ask("from the living")).content).toContain("from the living");
     a.child.kill("SIGCONT");
-    expect((await frozen).status).toBe(503);
-    expect(await talk.history()).toHaveLength(2);
+    // It tries the write afresh if it has joined again by then, and says which it was.
+    const stored = { 202: ["from the frozen"], 503: [] }[(await frozen).status];
+    await talk.idle();
+    const asked = (await talk.history()).filter(({ role }) => role === "user");
+    expect(asked.map(({ content }) => content)).toEqual(["from the living", ...stored]);
   });
 });
