@@ -34,6 +34,16 @@ describe.each(FORMS)("a preview as $name", (form) => {
     expect(rig.calls("send", "edit", "stream", "typing")).toMatchObject([{ kind: "send" }]);
   });
 
+  it("is not needed for a whole answer whose letter is slow to be stored", async () => {
+    const { rig, address } = await start(form);
+    const run = rig.run(address);
+    run.push("Hello");
+    run.complete();
+    await rig.pass(5000);
+    await run.finish("Hello");
+    expect(rig.calls("send", "edit", "stream", "typing")).toMatchObject([{ kind: "send" }]);
+  });
+
   it("shows typing, then the first words within a second, then the answer once", async () => {
     const { rig, address, posts, shows } = await start(form);
     const run = rig.run(address);
@@ -255,6 +265,30 @@ describe("a Slack stream", () => {
 });
 
 describe("on Telegram", () => {
+  it("no draft starts when a lagging hub reads the answer's end just after it is due", async () => {
+    const { rig, address } = await start(FORMS[4]);
+    const run = rig.run(address);
+    await rig.until(() => rig.calls("typing").length > 0);
+    run.push("Hello");
+    setTimeout(() => setImmediate(run.complete));
+    rig.skip(1000);
+    await rig.pass(2000);
+    await run.finish("Hello");
+    expect(rig.calls("send", "stream")).toMatchObject([{ kind: "send" }]);
+  });
+
+  it("the replies that follow a crowd's drafts go out at once", async () => {
+    const rig = await startRig("telegram");
+    const runs = [];
+    while (runs.length < 70) runs.push(rig.run((await rig.chat(true)).address));
+    for (const run of runs) run.push("Hello");
+    await rig.until(() => rig.calls("stream").length === runs.length);
+    await Promise.all(runs.map((run) => run.end("Hello there.")));
+    // The clock stands still, so a reply that waited for room would never go.
+    await rig.until(() => rig.settled.length === runs.length, 0);
+    expect(rig.emulator.posts()).toHaveLength(runs.length);
+  });
+
   it("a draft is refreshed before it fades", async () => {
     const { rig, address, shows } = await start(FORMS[4]);
     rig.run(address).push("Thinking");

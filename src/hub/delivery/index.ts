@@ -10,14 +10,13 @@ import {
   type Page,
   reviveLetter,
 } from "../../store/outbox.ts";
-import { createLanes } from "./lanes.ts";
-import { type DeliveryOptions, type Outcome, openOffice } from "./office.ts";
+import { type DeliveryOptions, type Outcome, openContext, type Platform } from "./context.ts";
+import { createQueues } from "./letter-queues.ts";
 import { createPacer } from "./pacer.ts";
 import { type LivePreview, openPreview, type Preview } from "./preview.ts";
-import type { PreviewRequest } from "./stage.ts";
-import type { Route } from "./trip.ts";
+import type { PreviewRequest } from "./preview-messages.ts";
 
-export type { DeliveryOptions, Letter, Outcome, Preview, PreviewRequest };
+export type { Letter, Outcome };
 
 /** The way from the hub to the platforms. Previews are disposable; a letter is owed. */
 export interface Delivery {
@@ -37,28 +36,35 @@ export interface Delivery {
   retry(id: string): Promise<boolean>;
 }
 
-const NO_PREVIEW: Preview = { push() {}, restart() {}, task() {}, speak() {}, close() {} };
+const NO_PREVIEW: Preview = {
+  push() {},
+  restart() {},
+  task() {},
+  speak() {},
+  complete() {},
+  close() {},
+};
 
 export function createDelivery(options: DeliveryOptions): Delivery {
   const { db, adapters, clock, limits, redact } = options;
-  const office = openOffice(options);
-  const routes = new Map<string, Route>();
-  const lanes = createLanes(office, routeTo);
+  const context = openContext(options);
+  const platforms = new Map<string, Platform>();
+  const queues = createQueues(context, platformNamed);
   const previews = new Map<string, LivePreview>();
   let stopListening: (() => void) | undefined;
 
-  function routeTo(platform: string): Route | undefined {
-    const adapter = adapters.get(platform);
-    if (adapter && !routes.has(platform)) {
-      routes.set(platform, { adapter, pacer: createPacer(office, adapter.capabilities) });
+  function platformNamed(name: string): Platform | undefined {
+    const adapter = adapters.get(name);
+    if (adapter && !platforms.has(name)) {
+      platforms.set(name, { adapter, pacer: createPacer(context, adapter.capabilities) });
     }
-    return routes.get(platform);
+    return platforms.get(name);
   }
 
   /** Nobody knows how far the last try of these letters came. */
   function resume(owner: string, letters: Owed[]) {
     for (const owed of letters.toSorted((a, b) => a.position - b.position)) {
-      lanes.add({ ...owed, owner, uncertain: true, confirmedAt: clock.now() });
+      queues.add({ ...owed, owner, uncertain: true, confirmedAt: clock.now() });
     }
   }
 
@@ -87,16 +93,16 @@ export function createDelivery(options: DeliveryOptions): Delivery {
       const owed = await addLetter(tx, { id, owner }, clean);
       if (!owed) return id;
       tx.afterCommit(() => {
-        const parcel = { ...owed, owner, uncertain: false, confirmedAt: clock.now() };
-        lanes.add(parcel, preview?.handOver(parcel));
+        const outgoing = { ...owed, owner, uncertain: false, confirmedAt: clock.now() };
+        queues.add(outgoing, preview?.handOver(outgoing));
       });
       return id;
     },
 
     preview(request) {
-      const route = routeTo(request.address.platform);
-      if (!route || office.isClosed()) return NO_PREVIEW;
-      const preview = openPreview({ office, route, lanes }, request, () => {
+      const platform = platformNamed(request.address.platform);
+      if (!platform || context.isClosed()) return NO_PREVIEW;
+      const preview = openPreview({ context, platform, queues }, request, () => {
         if (previews.get(request.run) === preview) previews.delete(request.run);
       });
       previews.get(request.run)?.close();
@@ -106,7 +112,7 @@ export function createDelivery(options: DeliveryOptions): Delivery {
 
     start() {
       stopListening ??= db.listen(({ type }) => {
-        if (type === "outbox" || type === "nodes") office.track(office.stored(recover));
+        if (type === "outbox" || type === "nodes") context.track(context.withStore(recover));
       });
       return recover();
     },
@@ -114,7 +120,7 @@ export function createDelivery(options: DeliveryOptions): Delivery {
     stop() {
       stopListening?.();
       for (const preview of previews.values()) preview.close();
-      return office.close();
+      return context.close();
     },
 
     failed: (page) => failedDeliveries(db, page),

@@ -1,9 +1,14 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Post, Task } from "../../protocol/index.ts";
-import type { Lanes } from "./lanes.ts";
-import type { Office } from "./office.ts";
-import { createScript } from "./script.ts";
-import { createStage, type PreviewRequest, type Scene, type Stage } from "./stage.ts";
-import type { Parcel, Route } from "./trip.ts";
+import type { Outgoing } from "./letter-calls.ts";
+import {
+  type Content,
+  type PreviewMessages,
+  type PreviewRequest,
+  type PreviewServices,
+  previewMessages,
+} from "./preview-messages.ts";
+import { previewText } from "./preview-text.ts";
 import { startTyping, type Typing } from "./typing.ts";
 
 /** Shows people that a run is at work, and its answer as it grows. No method waits or throws. */
@@ -14,13 +19,15 @@ export interface Preview {
   /** Adds a tool at work, or updates the one with that id. Only native streams show it. */
   task(task: Task): void;
   speak(speaker: Post["speaker"]): void;
+  /** The answer is whole. However long its letter takes to store, nothing more is shown. */
+  complete(): void;
   /** Ends it. The messages stay, for the run's final letter or for the resumed run. */
   close(): void;
 }
 
 export interface LivePreview extends Preview {
   /** Closes it and gives the letter its messages, once the call in flight has ended. */
-  handOver(parcel: Parcel): Promise<void> | undefined;
+  handOver(outgoing: Outgoing): Promise<void> | undefined;
 }
 
 /** An answer that is whole within this time needs no preview and no typing sign. */
@@ -29,32 +36,35 @@ const MOST_TASKS = 50;
 
 /** `onEnd` is called once the preview is closed and all that it knows is stored. */
 export function openPreview(
-  { office, route, lanes }: { office: Office; route: Route; lanes: Lanes },
+  services: PreviewServices,
   request: PreviewRequest,
   onEnd: () => void,
 ): LivePreview {
-  const { clock, redact } = office;
-  const owner = office.db.node;
-  const { capabilities } = route.adapter;
-  const script = createScript(capabilities, redact, request.speaker);
+  const { context, platform } = services;
+  const { clock, redact } = context;
+  const owner = context.db.node;
+  const { capabilities } = platform.adapter;
+  const streams = () => capabilities.preview(request.address) === "stream";
+  const text = previewText(capabilities, redact, request.speaker);
   let { speaker } = request;
   let tasks: Task[] = [];
-  let take = 0;
+  let restarts = 0;
+  let frozen = false;
   let closed = false;
-  /** The scene has changed since it was last read. */
+  /** The content has changed since it was last read. */
   let changed = false;
   /** No step is taken before this time. */
   let restUntil: number | undefined;
   let waitingForChange = false;
-  let stage: Stage | undefined;
+  let messages: PreviewMessages | undefined;
   let typing: Typing | undefined;
   let stepping: Promise<void> | undefined;
   let cancel: (() => void) | undefined = clock.after(GRACE_MS, begin);
 
   function begin() {
-    typing = startTyping(office, route, request.address);
+    typing = startTyping(context, platform, request.address);
     // Words make a sign needless, except beside a stream, whose Stop button comes with it.
-    if (changed && capabilities.preview(request.address) !== "stream") typing.postpone();
+    if (changed && !streams()) typing.postpone();
     if (changed) schedule(0);
     else waitingForChange = true;
   }
@@ -69,53 +79,63 @@ export function openPreview(
 
   function schedule(ms: number) {
     cancel?.();
-    if (closed || ms === Number.POSITIVE_INFINITY) return;
+    if (frozen || ms === Number.POSITIVE_INFINITY) return;
     cancel = clock.after(Math.max(ms, (restUntil ?? 0) - clock.now()), () => {
       waitingForChange = false;
       stepping = step();
-      office.track(stepping);
+      context.track(stepping);
     });
   }
 
-  function scene(): Scene {
+  function content(): Content {
     changed = false;
-    return { parts: script.parts(), tasks, speaker, take };
+    return { parts: text.parts(), tasks, speaker, restarts };
   }
 
   async function step() {
-    stage ??= createStage(office, route, lanes, { ...request, owner }, () => typing?.postpone());
-    const { rest, idle } = await stage.step(scene);
+    // Timers run before sockets are read, and in a hub that lags the answer's end may wait in one.
+    await nextTurn();
+    if (frozen) return;
+    messages ??= previewMessages(services, { ...request, owner }, () => typing?.postpone());
+    const { rest, idle } = await messages.step(content);
     restUntil = clock.now() + rest;
     waitingForChange = idle !== undefined && !changed;
     schedule(waitingForChange && idle !== undefined ? idle : 0);
   }
 
+  /** Runs the task at once, or else gives the wait for the step that is under way. */
   function afterStep(task: () => void) {
     if (stepping) return stepping.then(task, task);
     task();
     return undefined;
   }
 
+  function freeze() {
+    frozen = true;
+    cancel?.();
+    messages?.freeze();
+  }
+
   function close() {
     if (closed) return;
     closed = true;
-    cancel?.();
+    freeze();
     typing?.stop();
-    stage?.close();
+    messages?.close();
     void afterStep(onEnd);
   }
 
   return {
-    push(text) {
-      script.push(text);
+    push(piece) {
+      text.push(piece);
       change();
     },
     restart() {
-      script.restart();
-      take++;
+      text.restart();
+      restarts++;
     },
     task(task) {
-      if (capabilities.preview(request.address) !== "stream") return;
+      if (!streams()) return;
       const clean = { ...task, title: redact(task.title) };
       const index = tasks.findIndex(({ id }) => id === task.id);
       tasks = index < 0 ? [...tasks, clean].slice(-MOST_TASKS) : tasks.with(index, clean);
@@ -124,12 +144,13 @@ export function openPreview(
     speak(next) {
       if (next?.name === speaker?.name) return;
       speaker = next;
-      script.speak(next);
+      text.speak(next);
     },
+    complete: freeze,
     close,
-    handOver(parcel) {
+    handOver(outgoing) {
       close();
-      return afterStep(() => stage?.handOver(parcel));
+      return afterStep(() => messages?.handOver(outgoing));
     },
   };
 }

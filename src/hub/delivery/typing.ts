@@ -1,7 +1,7 @@
 import { type Address, reasonOf } from "../../protocol/index.ts";
-import { failureOf, type Office } from "./office.ts";
-import type { Booking, Errand } from "./pacer.ts";
-import type { Route } from "./trip.ts";
+import type { Context, Platform } from "./context.ts";
+import { failureOf } from "./failures.ts";
+import type { PacedCall, Reservation } from "./pacer.ts";
 
 /** The sign that the bot is at work. */
 export interface Typing {
@@ -14,17 +14,21 @@ export interface Typing {
 const RETRY_MS = 1000;
 
 /** Shows the sign at once, unless that is postponed in the same tick, and keeps it showing. */
-export function startTyping(office: Office, { adapter, pacer }: Route, address: Address): Typing {
-  const { db, clock, log } = office;
+export function startTyping(
+  context: Context,
+  { adapter, pacer }: Platform,
+  address: Address,
+): Typing {
+  const { db, clock, log } = context;
   const owner = db.node;
-  const errand: Errand = { call: "typing", address };
+  const paced: PacedCall = { call: "typing", address };
   const period = adapter.capabilities.typingLasts * 0.8;
   let dueAt = 0;
   let stopped = false;
   /** Set once a sign may be showing, and settled once no call is in flight. */
   let shown: Promise<void> | undefined;
   /** Room for the call that clears it. */
-  let booking: Booking | undefined;
+  let reservation: Reservation | undefined;
   let cancel = adapter.typing && clock.after(0, tick);
 
   function tick() {
@@ -33,11 +37,11 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
       cancel = clock.after(early, tick);
       return;
     }
-    booking?.release();
-    booking = pacer.book(address, { finish: "typing" });
-    const wait = pacer.delay(errand, "spare");
+    reservation?.release();
+    reservation = pacer.reserve(address, { finish: "typing" });
+    const wait = pacer.delay(paced, "spare");
     if (wait > 0) {
-      if (!shown) booking.release();
+      if (!shown) reservation.release();
       // At a random time, so that a crowd that came together does not keep waking together.
       cancel = clock.after(RETRY_MS + Math.random() * period, tick);
       return;
@@ -48,11 +52,12 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
     });
   }
 
+  /** Gives false if there is no use in trying again. */
   async function set(on: boolean): Promise<boolean> {
     try {
       if (owner !== db.node) return false;
-      if (!office.maySend(owner)) return true;
-      await pacer.spend(errand, async () => adapter.typing?.(address, on));
+      if (!context.maySend(owner)) return true;
+      await pacer.spend(paced, async () => adapter.typing?.(address, on));
       return true;
     } catch (error) {
       log.debug({ reason: reasonOf(error) }, "A typing sign was refused");
@@ -62,9 +67,9 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
 
   async function clear() {
     await shown;
-    booking?.release();
-    for (let wait = pacer.queue(errand, "owed"); wait; wait = pacer.queue(errand, "owed")) {
-      if (office.isClosed()) return;
+    reservation?.release();
+    for (let wait = pacer.queue(paced, "owed"); wait; wait = pacer.queue(paced, "owed")) {
+      if (context.isClosed()) return;
       await wait;
     }
     await set(false);
@@ -77,7 +82,7 @@ export function startTyping(office: Office, { adapter, pacer }: Route, address: 
     stop() {
       stopped = true;
       cancel?.();
-      if (shown) office.track(clear());
+      if (shown) context.track(clear());
     },
   };
 }

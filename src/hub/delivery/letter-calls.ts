@@ -1,24 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import {
-  type Adapter,
-  type Block,
-  type Post,
-  type Receipt,
-  reasonOf,
-} from "../../protocol/index.ts";
+import { type Block, type Post, type Receipt, reasonOf } from "../../protocol/index.ts";
 import type { Tx } from "../../store/db.ts";
 import { holdsLetter, type Owed, type Placed, saveProgress } from "../../store/outbox.ts";
-import { backoff, DOUBT_MS, failureOf, Halt, isGone, type Office, TRUST_MS } from "./office.ts";
-import type { Errand, Pacer, Urgency } from "./pacer.ts";
+import { type Context, type Platform, TRUST_MS } from "./context.ts";
+import { backoff, failureOf, Halt, isGone } from "./failures.ts";
+import type { PacedCall, Urgency } from "./pacer.ts";
 
-/** One platform's way out. */
-export interface Route {
-  adapter: Adapter;
-  pacer: Pacer;
-}
-
-/** A letter in this node's hands. */
-export interface Parcel extends Owed {
+/** A letter that this node is to send. */
+export interface Outgoing extends Owed {
   /** The id under which this node took it. */
   owner: string;
   /** The next part may have been sent already. */
@@ -27,14 +16,12 @@ export interface Parcel extends Owed {
   confirmedAt: number;
   /** What the preview's messages read now, by id, as far as is known. */
   showing?: Map<string, Block[]>;
-  /** The store names a preview that was never made, which a later owner would make. */
+  /** The stored list of the preview's messages is out of date, and would mislead a later owner. */
   unsaved?: boolean;
-  /** People can read a draft of it. */
-  drafted?: boolean;
 }
 
 /** One letter's calls. Each waits its turn, and throws `Halt` once the letter is not ours to send. */
-export interface Trip {
+export interface LetterCalls {
   /** Stores the letter's progress, in one transaction with `also`. */
   save(also?: (tx: Tx) => Promise<void>): Promise<void>;
   /** Posts a message, unless an earlier try turns out to have done so. */
@@ -46,15 +33,21 @@ export interface Trip {
 }
 
 const REMOVAL_TRIES = 4;
+/** How often a node that may have been declared dead looks again. */
+const DOUBT_MS = 250;
 
-export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Parcel): Trip {
-  const { db, clock, log } = office;
-  const { id, letter, progress } = parcel;
-  const held = { id, owner: parcel.owner };
+export function callsFor(
+  context: Context,
+  { adapter, pacer }: Platform,
+  outgoing: Outgoing,
+): LetterCalls {
+  const { db, clock, log } = context;
+  const { id, letter, progress } = outgoing;
+  const held = { id, owner: outgoing.owner };
 
   async function confirm(stillOurs: () => Promise<boolean>) {
-    if (!(await office.stored(stillOurs))) throw new Halt();
-    parcel.confirmedAt = clock.now();
+    if (!(await context.withStore(stillOurs))) throw new Halt();
+    outgoing.confirmedAt = clock.now();
   }
 
   function save(also?: (tx: Tx) => Promise<void>) {
@@ -66,21 +59,21 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
     );
   }
 
-  async function call<T>(errand: Errand, urgency: Urgency, work: () => Promise<T>): Promise<T> {
+  async function call<T>(paced: PacedCall, urgency: Urgency, work: () => Promise<T>): Promise<T> {
     for (;;) {
-      if (office.isClosed()) throw new Halt();
-      if (clock.now() - parcel.confirmedAt > TRUST_MS) await confirm(() => holdsLetter(db, held));
-      if (!office.maySend(held.owner)) {
-        await office.sleep(DOUBT_MS);
+      if (context.isClosed()) throw new Halt();
+      if (clock.now() - outgoing.confirmedAt > TRUST_MS) await confirm(() => holdsLetter(db, held));
+      if (!context.maySend(held.owner)) {
+        await context.sleep(DOUBT_MS);
         continue;
       }
-      const wait = pacer.queue(errand, urgency);
-      if (!wait) return pacer.spend(errand, work);
+      const wait = pacer.queue(paced, urgency);
+      if (!wait) return pacer.spend(paced, work);
       await wait;
     }
   }
 
-  async function find(post: Post, since = parcel.at): Promise<Receipt | undefined> {
+  async function find(post: Post, since = outgoing.at): Promise<Receipt | undefined> {
     if (!adapter.find) return undefined;
     try {
       return await call({ address: post.address }, "owed", async () => adapter.find?.(post, since));
@@ -92,12 +85,12 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
   }
 
   function create(post: Post): Promise<Receipt> {
-    const urgency = progress.done.length === 0 && !parcel.drafted ? "now" : "owed";
+    const urgency = progress.done.length === 0 ? "now" : "owed";
     return call({ call: "send", address: post.address }, urgency, async () => {
       try {
         return await adapter.send(post);
       } catch (error) {
-        if (failureOf(error).kind === "uncertain") parcel.uncertain = true;
+        if (failureOf(error).kind === "uncertain") outgoing.uncertain = true;
         throw error;
       }
     });
@@ -106,7 +99,7 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
   return {
     save,
 
-    send: async (post) => (parcel.uncertain && (await find(post))) || create(post),
+    send: async (post) => (outgoing.uncertain && (await find(post))) || create(post),
 
     async rewrite(message, part) {
       const post = { ...part, key: message.key };
@@ -116,11 +109,11 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
         await save();
       }
       const receipt = { id: message.id };
-      const same = isDeepStrictEqual(parcel.showing?.get(receipt.id), post.body);
+      const same = isDeepStrictEqual(outgoing.showing?.get(receipt.id), post.body);
       if (same && !message.stream && !post.buttons) return receipt;
-      const errand: Errand = { call: message.stream ? "close" : "edit", address: post.address };
+      const paced: PacedCall = { call: message.stream ? "close" : "edit", address: post.address };
       const urgency = letter.replaces && progress.done.length === 0 ? "now" : "owed";
-      await call(errand, urgency, () => adapter.edit(receipt.id, post));
+      await call(paced, urgency, () => adapter.edit(receipt.id, post));
       return receipt;
     },
 
@@ -136,7 +129,7 @@ export function startTrip(office: Office, { adapter, pacer }: Route, parcel: Par
           const { kind } = failureOf(error);
           log.warn({ letter: id, reason: reasonOf(error) }, "A preview could not be removed");
           if (kind === "permanent" || kind === "moved") return;
-          await office.sleep(backoff(tries, 5000));
+          await context.sleep(backoff(tries, 5000));
         }
       }
     },

@@ -3,14 +3,14 @@ import {
   type Adapter,
   type Address,
   type Clock,
-  type Failure,
   type Logger,
-  PlatformError,
   type Receipt,
   reasonOf,
 } from "../../protocol/index.ts";
 import type { Db, Tx } from "../../store/db.ts";
 import type { Letter } from "../../store/outbox.ts";
+import { backoff, Halt } from "./failures.ts";
+import type { Pacer } from "./pacer.ts";
 
 /** How a letter ended. The address and receipt are those of its first message. */
 export type Outcome = { address: Address; receipt: Receipt } | { error: string };
@@ -29,13 +29,19 @@ export interface DeliveryOptions {
   onMoved(tx: Tx, address: Address, channel: string): Promise<void>;
 }
 
+/** A platform's adapter, and the count of the calls made through it. */
+export interface Platform {
+  adapter: Adapter;
+  pacer: Pacer;
+}
+
 /** What letters and previews share: the options, and ways to wait that end at shutdown. */
-export interface Office extends DeliveryOptions {
+export interface Context extends DeliveryOptions {
   isClosed(): boolean;
   /** Resolves after `ms`, or at shutdown. */
   sleep(ms: number): Promise<void>;
   /** Uses the store, and waits out an outage. */
-  stored<T>(work: () => Promise<T>): Promise<T>;
+  withStore<T>(work: () => Promise<T>): Promise<T>;
   /**
    * Whether what `owner` holds may be sent now: not while this node may have been declared dead.
    * Throws `Halt` once it has been.
@@ -46,35 +52,13 @@ export interface Office extends DeliveryOptions {
   close(): Promise<void>;
 }
 
-/** Ends work that is no longer this node's to do. Whoever owns it next carries on. */
-export class Halt extends Error {}
-
-/** A letter may be erased while it waits, so the store is asked again after this long. */
+/** How long the store's word that a row is ours holds. It may be erased or taken over since. */
 export const TRUST_MS = 2000;
-
-/** How often a node that is not sure of itself looks again. */
-export const DOUBT_MS = 250;
 
 const DRAIN_MS = 5000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Anything that an adapter throws by mistake may have come after the request left. */
-export function failureOf(error: unknown): Failure {
-  return error instanceof PlatformError ? error.failure : { kind: "uncertain" };
-}
-
-/** Whether a call failed because its message was deleted. */
-export function isGone(error: unknown): boolean {
-  const failure = failureOf(error);
-  return failure.kind === "permanent" && failure.because === "gone";
-}
-
-/** Half a second after the first failure, doubling up to `most`, and spread a little. */
-export function backoff(failures: number, most: number): number {
-  return Math.min(250 * 2 ** failures, most) * (1 - Math.random() / 4);
-}
-
-export function openOffice(options: DeliveryOptions): Office {
+export function openContext(options: DeliveryOptions): Context {
   const { db, clock, log } = options;
   // One AbortSignal would do, but its listeners cost more the more there are.
   const sleepers = new Set<() => void>();
@@ -102,7 +86,7 @@ export function openOffice(options: DeliveryOptions): Office {
       if (owner !== db.node) throw new Halt();
       return db.cluster?.isSure() ?? true;
     },
-    async stored(work) {
+    async withStore(work) {
       for (let failures = 1; ; failures++) {
         try {
           return await work();

@@ -1,9 +1,9 @@
-import { growingText } from "../../markdown/index.ts";
+import { type GrowingText, growingText } from "../../markdown/index.ts";
 import type { Block, Capabilities, Post } from "../../protocol/index.ts";
-import { fitFor, signed } from "./parts.ts";
+import { fitFor, withSpeaker } from "./parts.ts";
 
-/** What a preview should show. Writing to it costs next to nothing; the work is done on reading. */
-export interface Script {
+/** The text of a preview. Writing to it costs next to nothing; the work is done on reading. */
+export interface PreviewText {
   push(text: string): void;
   restart(): void;
   speak(speaker: Post["speaker"]): void;
@@ -12,19 +12,19 @@ export interface Script {
 }
 
 /** The longest secret that is still found when it arrives in pieces. */
-const SECRET = 1024;
+const LONGEST_SECRET = 1024;
 const PLAIN_WORD = /^[*_("']*[A-Za-z][a-z']{0,15}[*_)"'.,:;!?]*$/;
 
-export function createScript(
+export function previewText(
   capabilities: Capabilities,
   redact: (text: string) => string,
   firstSpeaker: Post["speaker"],
-): Script {
+): PreviewText {
   let speaker = firstSpeaker;
   let unread = "";
   let read = "";
   let recent = "";
-  let growing: ReturnType<typeof growingText> | undefined;
+  let growing: GrowingText | undefined;
   let parts: Block[][] = [];
 
   return {
@@ -45,15 +45,15 @@ export function createScript(
       if (growing && fresh === "") return parts;
       unread = unread.slice(fresh.length);
       read += fresh;
-      recent = recent.slice(-SECRET) + fresh;
+      recent = recent.slice(-LONGEST_SECRET) + fresh;
       if (growing && redact(recent) === recent) {
         growing.push(fresh);
       } else {
+        // Also when a secret has come, since its beginning may have been pushed already.
         growing = growingText(fitFor(capabilities, { speaker }));
         growing.push(redact(read));
       }
-      const filled = growing.parts().filter((part) => part.length > 0);
-      parts = signed(capabilities, { speaker }, filled);
+      parts = withSpeaker(capabilities, { speaker }, growing.parts());
       return parts;
     },
   };
@@ -61,7 +61,7 @@ export function createScript(
 
 /** Half a secret cannot be recognised, so an unfinished word waits unless it is a plain one. */
 function safeLength(text: string): number {
-  const earliest = Math.max(0, text.length - SECRET);
+  const earliest = Math.max(0, text.length - LONGEST_SECRET);
   let start = text.length;
   while (start > earliest && /[!-~]/.test(text.charAt(start - 1))) start--;
   return PLAIN_WORD.test(text.slice(start)) ? text.length : start;

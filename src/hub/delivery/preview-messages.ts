@@ -10,10 +10,11 @@ import {
   type Placed,
   savePreview,
 } from "../../store/outbox.ts";
-import type { Lanes } from "./lanes.ts";
-import { backoff, failureOf, Halt, isGone, type Office, TRUST_MS } from "./office.ts";
-import type { Booking } from "./pacer.ts";
-import type { Parcel, Route } from "./trip.ts";
+import { type Context, type Platform, TRUST_MS } from "./context.ts";
+import { backoff, failureOf, Halt, isGone } from "./failures.ts";
+import type { Outgoing } from "./letter-calls.ts";
+import type { Queues } from "./letter-queues.ts";
+import type { Reservation } from "./pacer.ts";
 
 export interface PreviewRequest
   extends Pick<Post, "address" | "requester" | "replyTo" | "speaker"> {
@@ -21,29 +22,37 @@ export interface PreviewRequest
   conversation: string;
 }
 
+export interface PreviewServices {
+  context: Context;
+  platform: Platform;
+  queues: Queues;
+}
+
 /** What people should see now. */
-export interface Scene {
+export interface Content {
   parts: Block[][];
   tasks: Task[];
   speaker: Post["speaker"];
-  /** Counts the times that the text began anew. */
-  take: number;
+  /** How often the text has begun anew. */
+  restarts: number;
 }
 
 /** When to step again: after `rest` at the earliest, then on any change or after `idle`. */
-export interface Cue {
+export interface NextStep {
   rest: number;
   idle?: number;
 }
 
 /** A preview's messages on the platform. */
-export interface Stage {
-  /** Makes at most one call that brings the messages nearer to the scene. Throws only `Halt`. */
-  step(scene: () => Scene): Promise<Cue>;
-  /** Gives up the allowance, and starts no further call. */
+export interface PreviewMessages {
+  /** Makes at most one call that brings the messages nearer to the content. Throws only `Halt`. */
+  step(content: () => Content): Promise<NextStep>;
+  /** Starts no further call. The room for the call that finishes the preview stays reserved. */
+  freeze(): void;
+  /** Also gives up that room. */
   close(): void;
   /** Tells the final letter what is there. No step may be under way. */
-  handOver(parcel: Parcel): void;
+  handOver(outgoing: Outgoing): void;
 }
 
 /** The shortest time between two updates of one preview. */
@@ -54,19 +63,20 @@ const RETRY_MS = 250;
 const STALL_MS = 3000;
 /** A draft fades after 30 s. */
 const DRAFT_REFRESH_MS = 20_000;
-const DRAFT_LASTS_MS = 30_000;
-const FOREVER = Number.POSITIVE_INFINITY;
 
-export function createStage(
-  office: Office,
-  { adapter, pacer }: Route,
-  lanes: Lanes,
+const SOON: NextStep = { rest: RETRY_MS };
+const ON_CHANGE = { rest: 0, idle: Number.POSITIVE_INFINITY };
+
+export function previewMessages(
+  { context, platform, queues }: PreviewServices,
   request: PreviewRequest & { owner: string },
   onShown: () => void,
-): Stage {
-  const { db, clock, log } = office;
+): PreviewMessages {
+  const { db, clock, log } = context;
+  const { adapter, pacer } = platform;
   const { run, conversation, address, requester, replyTo } = request;
   const held = { id: run, owner: request.owner };
+  /** What each message reads now, by id, as far as is known. */
   const showing = new Map<string, Block[]>();
   let messages: Placed[] = [];
   let loaded = false;
@@ -76,17 +86,23 @@ export function createStage(
   let confirmedAt = 0;
   let style = adapter.stream ? adapter.capabilities.preview(address) : "edit";
   /** The stream that can be appended to, since all that it holds is known. */
-  let stream: { id: string; take: number; tasks: Task[] } | undefined;
+  let stream: { id: string; restarts: number; tasks: Task[] } | undefined;
   let draft: { body: Block[]; at: number } | undefined;
-  let booking: Booking | undefined;
+  let reservation: Reservation | undefined;
   let failures = 0;
-  let closed = false;
+  let frozen = false;
 
-  function book(calls?: { update: Call; finish: Call }) {
-    booking?.release();
-    booking = calls && !closed ? pacer.book(address, calls) : undefined;
+  function release() {
+    reservation?.release();
+    reservation = undefined;
   }
 
+  function reserve(calls: { update: Call; finish: Call }) {
+    release();
+    if (!frozen) reservation = pacer.reserve(address, calls);
+  }
+
+  /** A resumed run takes over the messages that it had before. */
   async function load() {
     if (await findLetter(db, run)) {
       const stored = await db.transact((tx) => adoptPreview(tx, held));
@@ -107,26 +123,27 @@ export function createStage(
   }
 
   /** Makes the call if there is allowance to spare, and says when the next is due. */
-  async function spend(call: Call | undefined, work: () => Promise<void>): Promise<Cue> {
-    if (!office.maySend(held.owner)) return { rest: RETRY_MS };
+  async function spend(call: Call | undefined, work: () => Promise<void>): Promise<NextStep> {
+    if (!context.maySend(held.owner)) return SOON;
     const wait = pacer.delay({ call, address }, "spare");
-    if (wait > 0) return { rest: Math.max(RETRY_MS, Math.min(wait, booking?.gap() ?? wait)) };
+    if (wait > 0) return { rest: Math.max(RETRY_MS, Math.min(wait, reservation?.gap() ?? wait)) };
     await pacer.spend({ call, address }, work);
     failures = 0;
     onShown();
-    return { rest: booking ? Math.max(GAP_MS, booking.gap()) : 0 };
+    return { rest: reservation ? Math.max(GAP_MS, reservation.gap()) : 0 };
   }
 
-  function showDraft(post: Post): Promise<Cue> | Cue {
+  function showDraft(post: Post): Promise<NextStep> | NextStep {
     const fresh = draft ? draft.at + DRAFT_REFRESH_MS - clock.now() : 0;
     if (fresh > 0 && isDeepStrictEqual(draft?.body, post.body)) return { rest: 0, idle: fresh };
-    book({ update: "stream", finish: "send" });
+    reserve({ update: "stream", finish: "send" });
     return spend("stream", async () => {
       await natively(() => adapter.stream?.(post, undefined));
       draft = { body: post.body, at: clock.now() };
     });
   }
 
+  /** Falls back to edits if the platform refuses its own kind of preview. */
   async function natively<T>(work: () => Promise<T> | undefined) {
     try {
       return await work();
@@ -138,22 +155,22 @@ export function createStage(
 
   function canOpenStream() {
     const room = pacer.delay({ call: "open", address }, "spare") === 0;
-    return style === "stream" && room && pacer.canPromise("close", address);
+    return style === "stream" && room && pacer.canReserve("close", address);
   }
 
-  function create(post: Post, scene: Scene, growing: boolean): Promise<Cue> | Cue {
-    book();
+  function create(post: Post, content: Content, growing: boolean): Promise<NextStep> | NextStep {
+    release();
     // An earlier answer that is still going out must not be cut in two.
-    if (lanes.isBusy(laneOf(address))) return { rest: RETRY_MS };
+    if (queues.isBusy(laneOf(address))) return SOON;
     if (growing && style === "draft") return showDraft(post);
     const native = growing && canOpenStream();
-    if (!native && post.body.length === 0) return { rest: 0, idle: FOREVER };
+    if (!native && post.body.length === 0) return ON_CHANGE;
     // Without a preview the answer is posted at once, which beats one that cannot be finished.
-    if (growing && !native && !pacer.canPromise("edit", address)) return { rest: STALL_MS };
+    if (growing && !native && !pacer.canReserve("edit", address)) return { rest: STALL_MS };
 
     return spend(native ? "open" : "send", async () => {
-      if (native) book({ update: "stream", finish: "close" });
-      else if (growing) book({ update: "edit", finish: "edit" });
+      if (native) reserve({ update: "stream", finish: "close" });
+      else if (growing) reserve({ update: "edit", finish: "edit" });
       const key = newId("preview", clock.now());
       const speaker = post.speaker?.name;
       const message: Placed = { address, key, speaker, since: clock.now() };
@@ -162,14 +179,16 @@ export function createStage(
       try {
         // Stored first, so that a message made just before a crash can still be found.
         await save();
-        if (closed || !office.maySend(held.owner)) throw new Halt();
+        if (frozen || !context.maySend(held.owner)) throw new Halt();
         tried = true;
         message.id = native
-          ? await natively(() => adapter.stream?.({ ...post, key, tasks: scene.tasks }, undefined))
+          ? await natively(() =>
+              adapter.stream?.({ ...post, key, tasks: content.tasks }, undefined),
+            )
           : (await adapter.send({ ...post, key })).id;
       } catch (error) {
         if (!tried || failureOf(error).kind !== "uncertain") messages.pop();
-        book();
+        release();
         throw error;
       } finally {
         unsaved = true;
@@ -179,18 +198,19 @@ export function createStage(
       draft = undefined;
       if (!native) return;
       message.stream = true;
-      stream = { id: message.id, take: scene.take, tasks: scene.tasks };
+      stream = { id: message.id, restarts: content.restarts, tasks: content.tasks };
     });
   }
 
-  function canAppend(id: string, { take }: Scene) {
+  /** A stream cannot take text back. One that is told to wait long gives way to edits. */
+  function canAppend(id: string, { restarts }: Content) {
     if (stream?.id !== id) return false;
-    if (stream.take !== take && showing.get(id)?.length !== 0) return false;
+    if (stream.restarts !== restarts && showing.get(id)?.length !== 0) return false;
     const stalled = pacer.delay({ call: "stream", address }, "now") > STALL_MS;
-    return !stalled || !pacer.canPromise("edit", address);
+    return !stalled || !pacer.canReserve("edit", address);
   }
 
-  function append(id: string, post: Post, { tasks, take }: Scene): Promise<Cue> {
+  function append(id: string, post: Post, { tasks, restarts }: Content): Promise<NextStep> {
     return spend("stream", async () => {
       try {
         await natively(() => adapter.stream?.({ ...post, tasks }, id));
@@ -203,13 +223,14 @@ export function createStage(
         throw error;
       }
       showing.set(id, post.body);
-      stream = { id, take, tasks };
+      stream = { id, restarts, tasks };
     });
   }
 
-  function edit(message: Placed, id: string, post: Post, growing: boolean): Promise<Cue> {
+  function edit(message: Placed, id: string, post: Post, growing: boolean): Promise<NextStep> {
     // The call that finishes a message is the one that room was kept for.
-    book(growing ? { update: "edit", finish: "edit" } : undefined);
+    if (growing) reserve({ update: "edit", finish: "edit" });
+    else release();
     return spend(message.stream ? "close" : "edit", async () => {
       showing.delete(id);
       stream = undefined;
@@ -225,8 +246,8 @@ export function createStage(
     });
   }
 
-  function remove(message: Placed, id: string): Promise<Cue> {
-    book();
+  function remove(message: Placed, id: string): Promise<NextStep> {
+    release();
     return spend(undefined, async () => {
       await adapter.remove(address, id).catch((error) => {
         if (!isGone(error)) throw error;
@@ -240,11 +261,12 @@ export function createStage(
     unsaved = true;
   }
 
-  function advance(scene: Scene): Promise<Cue> | Cue {
-    const speaker = adapter.capabilities.speakers ? scene.speaker : undefined;
-    const onlyTasks = scene.parts.length === 0 && scene.tasks.length > 0 && style === "stream";
-    const parts = onlyTasks ? [[]] : scene.parts;
-    if (parts.length === 0) return { rest: 0, idle: FOREVER };
+  /** Finds the first message that differs from the content, and makes one call about it. */
+  function advance(content: Content): Promise<NextStep> | NextStep {
+    const speaker = adapter.capabilities.speakers ? content.speaker : undefined;
+    const onlyTasks = content.parts.length === 0 && content.tasks.length > 0 && style === "stream";
+    const parts = onlyTasks ? [[]] : content.parts;
+    if (parts.length === 0) return ON_CHANGE;
 
     // Void text goes, and so does another speaker's. What a resumed run found is kept for reuse.
     const last = messages.at(-1);
@@ -261,56 +283,58 @@ export function createStage(
       const key = message?.key ?? `${run}:${index}`;
       const post: Post = { key, address, body, requester, speaker };
       if (index === 0) post.replyTo = replyTo;
-      if (!message) return create(post, scene, growing);
+      if (!message) return create(post, content, growing);
       // Only the final letter settles whether this message was made.
       if (message.id === undefined) break;
 
       const shown = showing.get(message.id);
       const same = isDeepStrictEqual(shown, body);
-      if (growing && canAppend(message.id, scene)) {
-        if (!same || stream?.tasks !== scene.tasks) return append(message.id, post, scene);
+      if (growing && canAppend(message.id, content)) {
+        if (!same || stream?.tasks !== content.tasks) return append(message.id, post, content);
       } else if (body.length > 0 && (!same || message.stream)) {
         return edit(message, message.id, post, growing);
       }
     }
-    return { rest: 0, idle: FOREVER };
+    return ON_CHANGE;
   }
 
   return {
-    async step(scene) {
+    async step(content) {
       const before = style;
       try {
-        if (!office.maySend(held.owner)) return { rest: RETRY_MS };
+        if (!context.maySend(held.owner)) return SOON;
         const place = { lane: laneOf(address), position: Number.MAX_SAFE_INTEGER };
         behind &&= await isBehind(db, held.owner, place);
-        if (behind) return { rest: RETRY_MS };
+        if (behind) return SOON;
         if (!loaded) await load();
         if (messages.length > 0 && clock.now() - confirmedAt > TRUST_MS) {
           await confirm(holdsLetter(db, held));
         }
-        if (closed) throw new Halt();
-        const cue = await advance(scene());
+        if (frozen) throw new Halt();
+        const next = await advance(content());
         if (unsaved) await save();
-        return cue;
+        return next;
       } catch (error) {
         if (error instanceof Halt) throw error;
         const failure = failureOf(error);
         log.debug({ run, failure: failure.kind, reason: reasonOf(error) }, "A preview failed");
         if (failure.kind === "moved") throw new Halt();
-        if (failure.kind === "wait" || style !== before) return { rest: RETRY_MS };
+        if (failure.kind === "wait" || style !== before) return SOON;
         const rest = backoff(++failures, 30_000);
-        return failure.kind === "permanent" ? { rest, idle: FOREVER } : { rest };
+        return failure.kind === "permanent" ? { ...ON_CHANGE, rest } : { rest };
       }
     },
-    close() {
-      closed = true;
-      book();
+    freeze() {
+      frozen = true;
     },
-    handOver(parcel) {
-      if (loaded) parcel.progress.spare = messages;
-      parcel.unsaved = unsaved;
-      parcel.showing = showing;
-      parcel.drafted = draft !== undefined && clock.now() - draft.at < DRAFT_LASTS_MS;
+    close() {
+      frozen = true;
+      release();
+    },
+    handOver(outgoing) {
+      if (loaded) outgoing.progress.spare = messages;
+      outgoing.unsaved = unsaved;
+      outgoing.showing = showing;
     },
   };
 }
