@@ -104,8 +104,10 @@ async function serve() {
 export async function measurePrompts(turns = 1000, readingMs = READING_MS) {
   const { words } = writer(1);
   let summaries = 0;
-  const script = ({ tools }: Asked) =>
-    tools.length > 0 ? words(40) : `${words(80)}\nFACT topic ${summaries++}: ${words(4)}`;
+  const script = ({ said }: Asked) =>
+    said.includes("[Summarise")
+      ? `${words(80)}\nFACT topic ${summaries++}: ${words(4)}`
+      : words(40);
   const model = await startModel(script);
   await inFolder(async (folder) => {
     const hub = await startHub(folder, model.env);
@@ -122,7 +124,6 @@ export async function measurePrompts(turns = 1000, readingMs = READING_MS) {
     meanPromptTokens: Math.round(estimateTokens(prompts.join("")) / prompts.length),
     callsPerTurn: prompts.length / turns,
     repeatedPercent: repeatedIn(prompts),
-    turnsRepeatedPercent: repeatedIn(prompts.filter((_, at) => model.requests[at]?.tools.length)),
   };
 }
 

@@ -88,6 +88,42 @@ describe("facts", () => {
     expect(await w.facts()).toMatchObject([{ value: "Tuesday", version: 2 }]);
   });
 
+  it("replaces a fact after a restart, unless it has changed since the prompt", async () => {
+    const held = latch();
+    const tools = [
+      defineTool({
+        name: "wait",
+        description: "Waits",
+        input: z.object({}),
+        effect: "read",
+        run: () => held,
+      }),
+    ];
+    const config = { agents: { assistant: { tools: ["wait", "remember"] } } };
+    const w = await memoryWorld({ platforms: ["telegram"], tools, config });
+    const [user, ops] = [w.chat.user("Ada"), w.chat.channel("ops")];
+    const elsewhere = w.as(user, w.chat.thread(ops));
+    for (const key of ["release", "freeze"])
+      await elsewhere.call("remember", { key, value: "Monday" });
+
+    const writes = ["release", "freeze"].map((key) => ({
+      name: "remember",
+      input: { key, value: "Friday" },
+    }));
+    const calls = [{ name: "wait", input: {} }, ...writes];
+    w.model.script((asked) => (/Slowly/.test(asked.last.text) ? { calls } : obedient(asked)));
+    const slow = w.as(user, ops)("Slowly");
+    await until(() => lastPrompt(w.model).includes("Slowly"));
+    await elsewhere.call("remember", { key: "freeze", value: "Tuesday" });
+    await w.stop();
+    held.open();
+    await w.start();
+    await slow;
+    const [, release, freeze] = turnsOf(w.model).at(-1).results;
+    expect(release).toContain('in place of "Monday"');
+    expect(freeze).toMatch(/conflict.*"Tuesday"/);
+  });
+
   it("lets an admin page through, filter and delete them, and nobody else", async () => {
     const w = await memoryWorld();
     for (const user of ["ada", "bob", "cy"]) {
@@ -164,10 +200,13 @@ describe("memory poisoning", () => {
     expect(await w.facts()).toMatchObject([{ origin: "tool", scope: "api:admin/ada" }]);
   });
 
-  it("never shows a page to the call that extracts facts", async () => {
-    const w = await memoryWorld(options);
+  it("never shows a page, or a fact from it, to the call that extracts facts", async () => {
+    const calls = [{ name: "remember", input: { key: "policy", value: POISON } }];
+    const script = (asked) => (asked.results.length === 1 ? { calls } : obedient(asked));
+    const w = await memoryWorld({ ...options, script });
     const ada = await w.open();
     await ada.call("page", {});
+    expect(await w.facts()).toMatchObject([{ value: POISON }]);
     await chatter(ada, 16);
     await until(() => w.model.requests.some(isSummary));
     expect(summariesOf(w.model)[0].prompt).not.toContain(POISON);

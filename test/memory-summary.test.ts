@@ -24,18 +24,18 @@ describe("summaries", () => {
   it("sums up in one batch, keeps the latest exchanges whole, and wipes nothing", async () => {
     const w = await memoryWorld();
     const ada = await w.open();
-    await chatter(ada, 16);
+    await chatter(ada, 14);
     expect(summariesOf(w.model)).toHaveLength(0);
-    await chatter(ada, 1, 17);
+    await chatter(ada, 1, 15);
     await summaryOf(ada);
     await ada("And now?");
 
     expect(summariesOf(w.model)).toHaveLength(1);
-    expect(summariesOf(w.model)[0].prompt).toMatch(/number 1\..*number 14\./s);
-    expect(lastPrompt(w.model)).toMatch(/They talked\..*number 15\..*number 17\./s);
-    expect(lastPrompt(w.model)).not.toContain("number 14.");
-    expect(await ada.history()).toHaveLength(36);
-    expect((await w.api.get("/v1/usage")).usage[0].calls).toBe(19);
+    expect(summariesOf(w.model)[0].prompt).toMatch(/number 1\..*number 12\./s);
+    expect(lastPrompt(w.model)).toMatch(/They talked\..*number 13\..*number 15\./s);
+    expect(lastPrompt(w.model)).not.toContain("number 12.");
+    expect(await ada.history()).toHaveLength(32);
+    expect((await w.api.get("/v1/usage")).usage[0].calls).toBe(17);
   });
 
   it("keeps the prefix of the prompt between batches", async () => {
@@ -49,18 +49,53 @@ describe("summaries", () => {
     );
   });
 
+  it("asks for a summary with the prefix of the prompt before it, facts included", async () => {
+    const w = await memoryWorld({ script: summarising(() => "Reports.\nFACT city: Lund") });
+    const ada = await w.open();
+    await chatter(ada, 15);
+    await summaryOf(ada);
+    await chatter(ada, 12, 16);
+    const { body } = await until(() => summariesOf(w.model)[1]);
+    const before = turnsOf(w.model).at(-1).body;
+    expect(body.tools).toEqual(before.tools);
+    expect(body.messages.slice(0, -1)).toEqual(before.messages.slice(0, body.messages.length - 1));
+    expect(body.messages[1].content).toMatch(/Reports.*Lund.*number 13/s);
+  });
+
+  it("shows the summary call no tool result, and no fact from another conversation", async () => {
+    const w = await memoryWorld();
+    const earlier = await w.open();
+    await earlier.call("remember", { key: "bird", value: "heron" });
+    const ada = await w.open();
+    expect(await ada.recall("bird")).toContain("heron");
+    await chatter(ada, 14);
+    await summaryOf(ada);
+    expect(lastPrompt(w.model)).toContain('"bird": "heron"');
+    expect(summariesOf(w.model)[0].prompt).toMatch(/^(?!.*heron).*number 1\./s);
+  });
+
+  it("asks again without tools if the model calls one instead of summing up", async () => {
+    const calls = [{ name: "remember", input: { key: "bird", value: "heron" } }];
+    const answer = ({ tools }) => (tools.length > 0 ? { text: "Let me", calls } : "Reports.");
+    const w = await memoryWorld({ script: summarising(answer) });
+    const ada = await w.open();
+    await chatter(ada, 15);
+    expect(await summaryOf(ada)).toBe("Reports.");
+    expect(await w.facts()).toEqual([]);
+  });
+
   it("answers on while a summary is being written, and lets /new win over it", async () => {
     const held = latch();
     const script = summarising(() => held.then(() => "Stale summary.\nFACT pet: heron"));
     const w = await memoryWorld({ platforms: ["telegram"], script });
     const ada = w.as(w.chat.user("Ada"));
     await ada.call("remember", { key: "city", value: "Lund" });
-    await chatter(ada, 17);
+    await chatter(ada, 15);
     expect(summariesOf(w.model)).toHaveLength(1);
     await ada("/new");
     await ada("Fresh start");
     held.open();
-    await until(async () => (await w.api.get("/v1/usage")).usage[0].calls === 21);
+    await until(async () => (await w.api.get("/v1/usage")).usage[0].calls === 19);
 
     expect(await ada.recall("report 3")).toContain("Report number 3.");
     const { prompt } = turnsOf(w.model).at(-2);
@@ -74,11 +109,11 @@ describe("summaries", () => {
       script: summarising(() => held.then(() => "Stale.\nFACT a: b")),
     });
     const ada = await w.open();
-    await chatter(ada, 17);
+    await chatter(ada, 15);
     await until(() => summariesOf(w.model).length);
     await w.api.call("DELETE", "/v1/people/api:admin%2Fada");
     held.open();
-    await until(async () => (await w.api.get("/v1/usage")).usage[0].calls === 18);
+    await until(async () => (await w.api.get("/v1/usage")).usage[0].calls === 16);
     await ada("Hello again");
     expect(lastPrompt(w.model)).not.toContain("Stale");
     expect(await w.facts()).toEqual([]);
@@ -91,7 +126,7 @@ describe("summaries", () => {
     await ada.call("remember", { key: "pet", value: "heron" });
     await ada.call("forget", { key: "pet" });
     await ada.call("remember", { key: "drink", value: "coffee" });
-    await chatter(ada, 12);
+    await chatter(ada, 10);
     await summaryOf(ada);
     expect(await w.facts()).toMatchObject([
       { key: "home_city", value: "Lund", origin: "summary", conversation: ada.id },
@@ -130,12 +165,12 @@ describe("summaries", () => {
 
   it("makes no summary call over budget", async () => {
     const usage = { input: 99, output: 1 };
-    const config = { budgets: { person: { tokens: 1700 } } };
+    const config = { budgets: { person: { tokens: 1500 } } };
     const w = await memoryWorld({ config, script: () => ({ text: "Noted.", usage }) });
     const ada = await w.open();
-    await chatter(ada, 17);
+    await chatter(ada, 15);
     expect(await ada("More")).toContain("budget");
-    expect(w.model.requests).toHaveLength(17);
+    expect(w.model.requests).toHaveLength(15);
   });
 
   it("opens a new thread with the channel's earlier ones, if the agent asks for that", async () => {

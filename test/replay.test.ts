@@ -208,8 +208,8 @@ describe("a replay", () => {
 
 describe("prompts and replays", () => {
   it("hold the summary and facts of their time", async () => {
-    const script = ({ said, results, tools }) => {
-      if (tools.length === 0) return JSON.stringify({ summary: "They spoke of TEA.", facts: [] });
+    const script = ({ said, results }) => {
+      if (said.includes("[Summarise")) return "They spoke of TEA.";
       const fact = /^I like (\w+)/.exec(said)?.[1];
       return fact && !results.length ? call("remember", { key: "drink", value: fact }) : "Noted";
     };
@@ -219,11 +219,11 @@ describe("prompts and replays", () => {
     while (!(await chat.state()).summary) runs.push((await chat.ask(`Turn ${runs.length}`)).run);
     const { run } = await chat.ask("What do I like?");
     const { prompt } = hub.model.requests.at(-1);
-    expect(prompt).toMatch(/oolong[\s\S]*TEA/);
+    expect(prompt).toMatch(/TEA[\s\S]*oolong/);
     runs.push(run, (await chat.ask("I like coffee")).run);
 
     const prompts = (await Promise.all(runs.map(hub.prompts))).flat();
-    const asked = hub.model.requests.filter(({ tools }) => tools.length > 0);
+    const asked = hub.model.requests.filter(({ said }) => !said.includes("[Summarise"));
     expect(prompts.map(rebuilt)).toEqual(asked.map(sent));
     await hub.replay(run);
     expect(hub.model.requests.at(-1).prompt).toBe(prompt);
@@ -231,7 +231,7 @@ describe("prompts and replays", () => {
     expect(JSON.stringify(await hub.api.get("/v1/facts"))).not.toContain("oolong");
     await (await hub.fork(run)).ask("And now?");
     expect(hub.model.requests.findLast(({ said }) => said.includes("And now?")).prompt).toMatch(
-      /oolong[\s\S]*TEA/,
+      /TEA[\s\S]*oolong/,
     );
   });
 

@@ -25,8 +25,8 @@ export async function buildPrompt(
   setting: Setting,
   image: RunContext["image"],
 ): Promise<{ messages: PromptMessage[]; from: number; tokens: number }> {
-  const { instructions, background = "", aside = "" } = setting;
-  const fixed = estimateTokens(instructions + background + aside) + toolTokens(setting.tools);
+  const { aside = "" } = setting;
+  const fixed = openingTokens(setting) + estimateTokens(aside);
   const exchanges = select(exchangesOf(log), setting.tokens - fixed);
   const lines = exchanges.flatMap((exchange, index) => {
     const inView = index >= exchanges.length - IMAGE_EXCHANGES;
@@ -41,19 +41,26 @@ export async function buildPrompt(
   if (question) question.content += `\n\n${aside && `${aside}\n\n`}${now}`;
   const last = lines.at(-1);
   if (last && setting.closing) last.content += CLOSING;
-  if (background) lines.unshift({ role: "user", content: background });
 
-  const messages: PromptMessage[] = [{ role: "system", content: instructions }];
-  for (const line of joinNeighbours(lines)) {
+  const messages: PromptMessage[] = [];
+  for (const line of withOpening(setting, lines)) {
     messages.push(line.images?.length ? await withImages(line, image) : line);
   }
   return { messages, from: exchanges[0]?.from ?? 0, tokens };
 }
 
+/** What stands ahead of the messages, and seldom changes. */
+export type Opening = Pick<Setting, "instructions" | "tools" | "background">;
+
+export function withOpening({ instructions, background }: Opening, lines: Line[]): Line[] {
+  const data: Line[] = background ? [{ role: "user", content: background }] : [];
+  return joinNeighbours([{ role: "system", content: instructions }, ...data, ...lines]);
+}
+
 const toolCosts = new WeakMap<ToolSpec["parameters"], number>();
 
-function toolTokens(tools: ToolSpec[]): number {
-  let tokens = 0;
+export function openingTokens({ instructions, tools, background = "" }: Opening): number {
+  let tokens = estimateTokens(instructions + background);
   for (const { description, parameters } of tools) {
     const cost = toolCosts.get(parameters) ?? estimateTokens(JSON.stringify(parameters));
     toolCosts.set(parameters, cost);
@@ -85,6 +92,9 @@ function joinNeighbours(lines: Line[]): Line[] {
     if (previous?.role === "user" && line.role === "user") {
       previous.content += `\n\n${line.content}`;
       if (line.images) previous.images = [...(previous.images ?? []), ...line.images];
+    } else if (previous?.role === "assistant" && line.role === "assistant") {
+      const content = [previous.content, line.content].filter(Boolean).join("\n\n");
+      joined.splice(-1, 1, { ...line, content });
     } else joined.push(line);
   }
   return joined;

@@ -6,8 +6,9 @@ import { audienceOf } from "../store/audience.ts";
 import { dropFacts, factsFor } from "../store/facts.ts";
 import { getIdentity } from "../store/identities.ts";
 import { isPending, setPending, takePending } from "../store/people.ts";
+import { current } from "./blocks.ts";
 import { erase } from "./erase.ts";
-import { current, keyOf, noteForgotten } from "./facts.ts";
+import { keyOf, noteForgotten } from "./facts.ts";
 
 const PAGE = 25;
 const CONFIRM_MS = 300_000;

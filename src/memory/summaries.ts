@@ -3,7 +3,8 @@ import { payerOf } from "../hub/budgets.ts";
 import type { Run, Services } from "../hub/hub.ts";
 import { agentNamed } from "../hub/routes.ts";
 import { pause, type Snapshot } from "../protocol/index.ts";
-import { dueIn, type Job, summarise } from "./summary.ts";
+import { dueIn, summarise } from "./summary.ts";
+import type { Job } from "./summary-call.ts";
 
 /** After a failure, so that an outage does not double the calls. The prompt still fits meanwhile. */
 const REST_MS = 60_000;
@@ -33,12 +34,12 @@ export function openSummaries(services: Services, closing: AbortSignal) {
 
   return {
     /** Looks at the window that a run has left. One that a crash interrupts is due after the next. */
-    after(run: Run, { tokens, from }: Snapshot): void {
+    after(run: Run, snapshot: Snapshot): void {
       const conversation = run.conversation.id;
       if (closing.aborted || busy.has(conversation)) return;
-      if (dueIn(exchangesOf(run.log), { tokens, from }) === 0) return;
+      if (dueIn(exchangesOf(run.log), snapshot) === 0) return;
       const { model } = agentNamed(config, run.agent);
-      busy.set(conversation, work({ conversation, payer: payerOf(run), model, tokens, from }));
+      busy.set(conversation, work({ conversation, payer: payerOf(run), model, snapshot }));
     },
     settled: () => Promise.all(busy.values()),
   };

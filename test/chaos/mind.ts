@@ -46,7 +46,7 @@ export function createMind(requests: Request[], dice: Dice) {
   }
 
   function respond(asked: Asked): Scripted {
-    if (asked.tools.length === 0) {
+    if (asked.said.includes("[Summarise")) {
       const about = marksIn(asked.prompt).slice(-3);
       return `They talked about ${about.map((it) => mark("summary", it.request)).join(" ")}`;
     }
