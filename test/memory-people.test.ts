@@ -8,8 +8,10 @@ import { call, desk, parts, triage } from "./handoffs.support.ts";
 import {
   calling,
   chatter,
+  erase,
   isSummary,
   lastPrompt,
+  leaks,
   memoryWorld,
   obedient,
   rowsOf,
@@ -20,11 +22,7 @@ import { latch } from "./support/world.ts";
 
 const DAY = 86_400_000;
 const SECRET = /heron|zelda/i;
-const BUSY = `SELECT 1 FROM conversations WHERE run IS NOT NULL
-  UNION SELECT 1 FROM outbox WHERE state = 'pending'`;
 const codeIn = (text) => /\w{4}-\w{4}/.exec(text)[0];
-const erase = (w, identity) => w.api.call("DELETE", `/v1/people/${encodeURIComponent(identity)}`);
-const leaks = async (w) => (await storedText(w)).match(/.{0,80}(heron|zelda).{0,40}/gi);
 
 describe("erasure", () => {
   const tool = (name, effect) =>
@@ -122,38 +120,6 @@ describe("erasure", () => {
       expect(await w.facts()).toMatchObject([{ value: "osprey" }]);
     },
   );
-
-  it("takes the outcome with which they ended someone else's handoff", async () => {
-    const script = parts({
-      triage: (asked) => (triage(asked).calls ? triage(asked) : "Done"),
-      billing: () => "On it",
-    });
-    const w = await desk({ script });
-    const thread = await w.pass("desk");
-    await w.away.sees(thread, "On it");
-    w.away.say(w.maya, thread, "/resolve Sent by osprey", { mention: true });
-    await until(() => w.model.requests.at(-1).prompt.includes("osprey"));
-    await until(async () => (await rowsOf(w, BUSY)).length === 0);
-    await erase(w, `slack:${w.maya.id}`);
-    expect((await storedText(w)).match(/.{0,80}osprey/g)).toBeNull();
-    expect(await storedText(w)).toContain("has passed on my request");
-  });
-
-  it("takes their reason for denying someone else's call", async () => {
-    const w = await memoryWorld({
-      platforms: ["telegram"],
-      tools: [tool("order", "write")],
-      config: { agents: { assistant: { tools: ["order"] } } },
-    });
-    const bob = w.chat.user("Bob");
-    w.chat.say(bob, w.chat.dm(bob), calling("order", { what: "ink" }));
-    const { id } = await until(async () => (await w.api.get("/v1/approvals")).approvals[0]);
-    await w.api.call("POST", `/v1/approvals/${id}`, { decision: "deny", reason: "heron" });
-    await until(() => lastPrompt(w.model).includes("heron"));
-    await until(async () => (await rowsOf(w, BUSY)).length === 0);
-    await erase(w, "api:admin");
-    expect(await leaks(w)).toBeNull();
-  });
 
   it("cleans the files later if a backup is reading them, and not again and again", async () => {
     const w = await memoryWorld({ platforms: ["telegram"], env: { DATABASE_URL: "" } });

@@ -5,7 +5,7 @@ import { until } from "../src/testing/index.ts";
 import { sql } from "./support/postgres.ts";
 import { world } from "./support/world.ts";
 
-export const isSummary = (asked) => asked.messages[0].text.startsWith("Summarise");
+export const isSummary = (asked) => asked.said.includes("[Summarise this chat");
 export const turnsOf = (model) => model.requests.filter((asked) => !isSummary(asked));
 export const summariesOf = (model) => model.requests.filter(isSummary);
 export const lastPrompt = (model) => turnsOf(model).at(-1).prompt;
@@ -84,3 +84,9 @@ export async function rowsOf({ folder, env }, query) {
   file.close();
   return rows;
 }
+
+export const erase = (w, identity) =>
+  w.api.call("DELETE", `/v1/people/${encodeURIComponent(identity)}`);
+
+/** Wherever the store still holds Zelda's name, or her code word. */
+export const leaks = async (w) => (await storedText(w)).match(/.{0,80}(heron|zelda).{0,40}/gi);

@@ -1,4 +1,4 @@
-import { HubError, type Result, reasonOf, type ToolCall } from "../protocol/index.ts";
+import { HubError, type Result, reasonOf, type ToolCall, within } from "../protocol/index.ts";
 import type { Tool, ToolContext } from "../tools/define.ts";
 import type { Attempt, RunContext, Yield } from "./context.ts";
 import { inputOf } from "./guards.ts";
@@ -105,28 +105,14 @@ async function execute(
 class Late extends HubError {}
 
 /** Runs a tool's own code. It is left behind at its timeout, whether or not it heeds its signal. */
-async function inTime<T>(
+function inTime<T>(
   { clock, limits, signal }: RunContext,
   tool: Tool,
   work: (signal: AbortSignal) => T | Promise<T>,
 ): Promise<T> {
-  signal.throwIfAborted();
   const seconds = tool.timeoutSeconds ?? limits.toolSeconds;
-  const own = new AbortController();
-  const givenUp = new Promise<never>((_, reject) => {
-    own.signal.addEventListener("abort", () => reject(own.signal.reason));
-  });
-  const stop = () => own.abort(signal.reason);
-  signal.addEventListener("abort", stop);
-  const cancel = clock.after(seconds * 1000, () =>
-    own.abort(new Late("timeout", `The tool gave no result within ${seconds} s`)),
-  );
-  try {
-    return await Promise.race([givenUp, work(own.signal)]);
-  } finally {
-    cancel();
-    signal.removeEventListener("abort", stop);
-  }
+  const late = new Late("timeout", `The tool gave no result within ${seconds} s`);
+  return within({ clock, ms: seconds * 1000, late, signal }, async (own) => work(own));
 }
 
 /** The tool has done its work by now. To report a failure would invite a second write. */

@@ -6,8 +6,8 @@ import { noteForgotten } from "../memory/facts.ts";
 import { HubError, identityOf } from "../protocol/index.ts";
 import { identitiesOf } from "../store/audience.ts";
 import { audit } from "../store/audit.ts";
-import { scrub } from "../store/erasure.ts";
 import { dropFactById, listFacts } from "../store/facts.ts";
+import { scrub } from "../store/scrub.ts";
 import { authorOf, type Call, DONE, done, notFound, pageSchema, route } from "./route.ts";
 
 const factSchema = z.object({

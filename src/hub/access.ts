@@ -1,5 +1,11 @@
 import type { Config } from "../config/schema.ts";
-import { type Address, type Author, identityOf, type Role } from "../protocol/index.ts";
+import {
+  type Address,
+  type Author,
+  identityOf,
+  type Role,
+  splitIdentity,
+} from "../protocol/index.ts";
 import { type Channel, findChannel } from "../store/channels.ts";
 import type { Queries } from "../store/db.ts";
 import { getIdentity, type Identity, storedAdmins } from "../store/identities.ts";
@@ -76,6 +82,6 @@ export async function admins(db: Queries, config: Config): Promise<string[]> {
 
 /** Where a letter goes to reach an identity in private. */
 export function dmOf(identity: string): Letter["to"] {
-  const colon = identity.indexOf(":");
-  return { platform: identity.slice(0, colon), target: { user: identity.slice(colon + 1) } };
+  const { platform, id } = splitIdentity(identity);
+  return { platform, target: { user: id } };
 }

@@ -1,5 +1,4 @@
 import type {
-  Address,
   InboundClick,
   InboundCommand,
   InboundMessage,
@@ -16,7 +15,7 @@ import { parseCommand, runCommand } from "./commands.ts";
 import type { Hub } from "./hub.ts";
 import { claimAdmin, greetStranger } from "./pairing.ts";
 import { enqueue } from "./queue.ts";
-import { activeAgent } from "./routes.ts";
+import { activeAgent, placeAt } from "./routes.ts";
 
 /** An album's photos arrive one by one, with no end marker. */
 const ALBUM_MS = 800;
@@ -35,10 +34,12 @@ interface Heard {
 }
 
 /** What became of an act that did not join a queue, and what to tell its author. */
-type Fate = ({ state: "handled" } | { state: "ignored"; reason: string }) & {
+export type Fate = ({ state: "handled" } | { state: "ignored"; reason: string }) & {
   reply?: string;
   /** Of the replies with this id, only the first is sent. */
   once?: string;
+  /** The channel whose memory or work the reply may show. */
+  quotes?: string[];
 };
 
 const handled = (reply: string): Fate => ({ state: "handled", reply });
@@ -78,7 +79,8 @@ export async function admit(tx: Tx, hub: Hub, heard: Heard): Promise<Fate | unde
   if (!address.dm) await notePresence(tx, channel.id, arrival.identity);
   if (command) {
     const place = { address, channel: channel.id, conversation: arrival.conversation };
-    return handled(await runCommand(tx, hub, command, { ...place, author, role }));
+    const reply = await runCommand(tx, hub, command, { ...place, author, role });
+    return { ...handled(reply), quotes: [channel.id] };
   }
   return act.type === "message" ? queueMessage(tx, hub, { ...heard, act, channel }) : undefined;
 }
@@ -94,10 +96,6 @@ async function turnAway(tx: Tx, { act, addressed }: Heard, identity: Identity | 
   }
   const greeting = addressed && isPerson(act) && (await greetStranger(tx, act.author, act.address));
   return ignored("Sent by a stranger", greeting || undefined);
-}
-
-export function placeOf({ platform, channel, thread = "" }: Address, known: Channel | undefined) {
-  return { platform, platformId: channel, thread, formerId: known?.formerId ?? null };
 }
 
 /** Counts bots' messages in a row. By channel, since on Slack each may open a new thread. */
@@ -122,7 +120,7 @@ async function queueMessage(
   arrival.conversation ??= await openConversation(tx, {
     channel: channel.id,
     address,
-    firstAgent: activeAgent(config, placeOf(address, channel)),
+    firstAgent: activeAgent(config, placeAt(address, channel.formerId)),
   });
   const quoted = act.quoted && {
     ...act.quoted,

@@ -9,6 +9,7 @@ import {
   type Result,
   type Role,
   type ToolCall,
+  textOf,
 } from "../protocol/index.ts";
 import { toJson } from "../protocol/readable.ts";
 import {
@@ -22,7 +23,7 @@ import {
 import { audit } from "../store/audit.ts";
 import { isPresent } from "../store/channels.ts";
 import { guardConversation } from "../store/conversations.ts";
-import { StoreUnavailable, type Tx } from "../store/db.ts";
+import { isRefusal, type Tx } from "../store/db.ts";
 import { append } from "../store/events.ts";
 import { getIdentity } from "../store/identities.ts";
 import { newId } from "../store/ids.ts";
@@ -37,10 +38,18 @@ import { fenced, literal } from "./markup.ts";
 const MOST_PENDING = 20;
 const HERE = "here";
 
-/** Why the agent is making its calls: in its own words if it gave any, or else the requester's. */
-export function whyOf({ log, id }: Run): string {
-  const why = saidIn(log, id, "assistant").at(-1) ?? saidIn(log, id, "user").at(-1) ?? "";
-  return headOf(why, 300);
+/**
+ * Why the agent is making its calls: in its own words if it gave any, or else the requester's. Never
+ * in anyone else's, since this is stored as the requester's.
+ */
+export function whyOf({ log, id, request }: Run): string {
+  const requester = identityOf(request.requester);
+  const asked = log.flatMap((event) => {
+    if (event.type !== "agent.message.created" || event.message.role !== "user") return [];
+    const { author } = event.message;
+    return author && identityOf(author) === requester ? [textOf(event.message)] : [];
+  });
+  return headOf(saidIn(log, id, "assistant").at(-1) ?? asked.at(-1) ?? "", 300);
 }
 
 /** Stores a call for someone to decide on. Its cards go out when the run has said its part. */
@@ -121,7 +130,8 @@ function cardOf({ id, conversation, action }: Approval, place: string, foot: str
     `Asked by ${literal(`${requester.name} (${identityOf(requester)})`)}\nWhy: ${literal(action.why)}`,
     foot,
   ].join("\n\n");
-  return { id: `${id} ${place}`, conversation, to: place === HERE ? address : dmOf(place), text };
+  const to = place === HERE ? address : dmOf(place);
+  return { id: `${id} ${place}`, conversation, to, text, quotes: [identityOf(requester)] };
 }
 
 async function postCards(tx: Tx, { delivery, config }: Services, approval: Approval) {
@@ -198,7 +208,8 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
   const outcome = `${verb}${by ? ` by ${by.name}` : ""}${reason ? `: ${reason}` : ""}`;
   for (const place of action.cards) {
     const card = cardOf(approval, place, `**${literal(outcome)}**`);
-    await services.delivery.post(tx, { ...card, id: undefined, replaces: card.id });
+    const quotes = [subject, actor];
+    await services.delivery.post(tx, { ...card, id: undefined, replaces: card.id, quotes });
   }
   if (decision === "expire") {
     const text = `Nobody approved ${literal(action.tool)} in time, so it did not run.`;
@@ -239,7 +250,7 @@ export function approvals(services: Services): Feature {
         await decide(tx, services, { id, decision, by: { ...author, role } });
         return "";
       } catch (error) {
-        if (!(error instanceof HubError) || error instanceof StoreUnavailable) throw error;
+        if (!isRefusal(error)) throw error;
         return error.message;
       }
     },

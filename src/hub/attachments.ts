@@ -8,8 +8,9 @@ import {
   type Model,
   PlatformError,
   systemClock,
+  within,
 } from "../protocol/index.ts";
-import { readUpTo, within } from "../tools/bounds.ts";
+import { readUpTo } from "../tools/bounds.ts";
 import { pdfText } from "../tools/pdf.ts";
 
 /** What became of a file. `why` is for the sender, and follows "Skipped report.zip: ". */

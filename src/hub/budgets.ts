@@ -5,7 +5,7 @@ import { addToUsage, type Payer, type Scope, type Spent, spentBy } from "../stor
 import { admins, dmOf } from "./access.ts";
 import type { Command, Run, Services } from "./hub.ts";
 import { literal } from "./markup.ts";
-import { activeAgent } from "./routes.ts";
+import { activeAgent, placeAt } from "./routes.ts";
 
 const SCOPES: Scope[] = ["person", "channel", "agent"];
 const WHOSE = { person: "Your", channel: "This channel's", agent: "This agent's" };
@@ -64,13 +64,7 @@ export const usage: Command = {
   description: "What you have used of today's budget",
   async run({ tx, hub, author, address, channel, conversation }) {
     const { config } = hub;
-    const place = {
-      platform: address.platform,
-      platformId: address.channel,
-      formerId: null,
-      thread: "",
-    };
-    const agent = activeAgent(config, conversation ?? place);
+    const agent = activeAgent(config, conversation ?? placeAt(address));
     const payer = { identity: identityOf(author), channel, agent };
     const lines: string[] = [];
     for (const scope of SCOPES) {

@@ -1,6 +1,6 @@
-import { HubError, identityOf } from "../protocol/index.ts";
+import { identityOf } from "../protocol/index.ts";
 import { type Conversation, lockConversation } from "../store/conversations.ts";
-import { StoreUnavailable, type Tx } from "../store/db.ts";
+import { isRefusal, type Tx } from "../store/db.ts";
 import { newId } from "../store/ids.ts";
 import { runsOf, stopRun } from "../store/runs.ts";
 import type { Command, Hub, Invocation } from "./hub.ts";
@@ -29,7 +29,7 @@ export async function runCommand(
   try {
     return await command.run({ ...place, tx, hub, args: args.trim(), conversation });
   } catch (error) {
-    if (!(error instanceof HubError) || error instanceof StoreUnavailable) throw error;
+    if (!isRefusal(error)) throw error;
     return error.message;
   }
 }

@@ -1,6 +1,8 @@
-import { type EventBody, pause } from "../protocol/index.ts";
+import { type EventBody, identityOf, pause } from "../protocol/index.ts";
+import { putBlob } from "../store/blobs.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { append, Superseded } from "../store/events.ts";
+import { newId } from "../store/ids.ts";
 import type { Run, Services } from "./hub.ts";
 
 const RETRY_MS = 500;
@@ -37,4 +39,12 @@ export async function persist<T>(
       await pause(clock, RETRY_MS, signal);
     }
   }
+}
+
+/** Stores a file or a long text that a run has brought in, as its requester's, and gives its id. */
+export async function keepBlob(tx: Tx, run: Run, bytes: Buffer): Promise<string> {
+  const id = newId("blob", tx.now);
+  const identity = identityOf(run.request.requester);
+  await putBlob(tx, { id, bytes, conversation: run.conversation.id, identity });
+  return id;
 }

@@ -1,8 +1,7 @@
-import { HubError, pause } from "../protocol/index.ts";
+import { HubError, pause, waitAtMost } from "../protocol/index.ts";
 import { Superseded } from "../store/events.ts";
 import { conversationsWaiting } from "../store/inbox.ts";
-import { releaseRuns, unheldRuns } from "../store/runs.ts";
-import { stoppedRuns } from "../store/stops.ts";
+import { releaseRuns, stoppedRuns, unheldRuns } from "../store/runs.ts";
 import { claim } from "./claim.ts";
 import type { Hub } from "./hub.ts";
 import { execute, Interrupted } from "./run.ts";
@@ -106,7 +105,7 @@ export function startDispatch(hub: Hub): Dispatch {
     for (const { conversation } of suspects) {
       const ms = Math.min(ALONE_MS, deadline - clock.now());
       if (closing.signal.aborted || ms <= 0) break;
-      if (!busy.has(conversation)) await within(ms, drive(conversation));
+      if (!busy.has(conversation)) await waitAtMost(clock, ms, drive(conversation));
     }
     open = !closing.signal.aborted;
     const ready = [...unheld.map((run) => run.conversation), ...(await conversationsWaiting(db))];
@@ -114,12 +113,6 @@ export function startDispatch(hub: Hub): Dispatch {
     for (const conversation of dropped) queued.add(conversation);
     dropped.clear();
     startQueued();
-  }
-
-  async function within(ms: number, work: Promise<unknown>) {
-    const done = new AbortController();
-    await Promise.race([work, pause(clock, ms, done.signal)]);
-    done.abort();
   }
 
   function halt(run: string) {
@@ -152,7 +145,7 @@ export function startDispatch(hub: Hub): Dispatch {
       open = false;
       closing.abort();
       nudge.abort();
-      await within(DRAIN_MS, Promise.all([spread.offer(false), ...busy.values()]));
+      await waitAtMost(clock, DRAIN_MS, Promise.all([spread.offer(false), ...busy.values()]));
       for (const { controller } of runs.values()) controller.abort(new Interrupted());
       await Promise.all([sweeping, ...busy.values()]);
       stopListening();

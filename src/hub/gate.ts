@@ -5,7 +5,7 @@ import { doubtAbout, inputOf, isSameCall } from "../agent/guards.ts";
 import { callsOf } from "../agent/progress.ts";
 import { HubError, type Result, type Role, type ToolCall } from "../protocol/index.ts";
 import { guardConversation } from "../store/conversations.ts";
-import { StoreUnavailable, type Tx } from "../store/db.ts";
+import { isRefusal, type Tx } from "../store/db.ts";
 import type { Request } from "../store/runs.ts";
 import type { Tool } from "../tools/define.ts";
 import { roleFor } from "./access.ts";
@@ -40,7 +40,7 @@ export async function beginCall(scene: Scene, attempt: Attempt): ReturnType<RunC
   try {
     role = await persist(hub, signal, (tx) => pass(tx, scene, attempt));
   } catch (error) {
-    if (!(error instanceof HubError) || error instanceof StoreUnavailable) throw error;
+    if (!isRefusal(error)) throw error;
     await endCall(scene, call, { result: failure(error.code, error.message), files: [], ms: 0 });
   }
   if (!role) return undefined;

@@ -12,11 +12,11 @@ import { saveCursors } from "../store/cursors.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { newId } from "../store/ids.ts";
 import { arrive, hasArrived, keyOf } from "../store/inbox.ts";
-import { type Act, admit, placeOf } from "./admit.ts";
+import { type Act, admit, type Fate } from "./admit.ts";
 import type { Hub } from "./hub.ts";
 import { retract } from "./retract.ts";
 import { revise } from "./revise.ts";
-import { routeFor } from "./routes.ts";
+import { placeAt, routeFor } from "./routes.ts";
 
 interface Batch {
   platform: string;
@@ -83,9 +83,8 @@ async function takeAct(tx: Tx, hub: Hub, act: Act): Promise<void> {
 
   const fate = await admit(tx, hub, { act, arrival, channel, addressed });
   if (!fate) return;
-  const { reply = "", once, ...stored } = fate;
-  await arrive(tx, arrival, stored);
-  if (addressed && (reply || handleOf(act))) await tell(tx, hub, act, reply, once);
+  await arrive(tx, arrival, fate);
+  if (addressed && (fate.reply || handleOf(act))) await tell(tx, hub, act, fate);
 }
 
 function isAddressed(
@@ -95,7 +94,10 @@ function isAddressed(
   joined?: string,
 ) {
   if (to === "bot" || (to === "thread" && joined)) return true;
-  return to !== "other" && routeFor(hub.config, placeOf(address, channel))?.answer === "everything";
+  return (
+    to !== "other" &&
+    routeFor(hub.config, placeAt(address, channel?.formerId))?.answer === "everything"
+  );
 }
 
 /** What others say in a thread that the bot has joined is context for its next answer. */
@@ -111,13 +113,14 @@ function handleOf(act: Act): string | undefined {
 }
 
 /** Answers the one who acted, in private where the platform can. */
-async function tell(tx: Tx, { delivery }: Hub, act: Act, text: string, once?: string) {
+async function tell(tx: Tx, { delivery }: Hub, act: Act, { reply = "", once, quotes }: Fate) {
   const { address, author } = act;
   const handle = handleOf(act);
   await delivery.post(tx, {
     id: handle ? undefined : once,
     to: address,
-    text,
+    text: reply,
+    quotes,
     // The reply to an erasure must not store the name again.
     requester: { ...author, name: "" },
     replyTo: act.type === "message" && !address.dm ? act.id : undefined,

@@ -6,12 +6,10 @@ import { callsOf } from "../agent/progress.ts";
 import { identityOf, type Result, type ToolCall } from "../protocol/index.ts";
 import { getApproval } from "../store/approvals.ts";
 import { audit } from "../store/audit.ts";
-import { putBlob } from "../store/blobs.ts";
 import { lockConversation, setFlows } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
-import { newId } from "../store/ids.ts";
 import { whyOf } from "./approvals.ts";
-import { commit, persist } from "./commit.ts";
+import { commit, keepBlob, persist } from "./commit.ts";
 import { positionIn } from "./flows.ts";
 import type { Hub, Run } from "./hub.ts";
 import type { Voice } from "./voice.ts";
@@ -51,13 +49,6 @@ export async function settle(tx: Tx, scene: Scene, call: ToolCall, { result, fil
   const { hub, run } = scene;
   const conversation = run.conversation.id;
 
-  async function keep(bytes: Uint8Array | string) {
-    const id = newId("blob", tx.now);
-    const identity = identityOf(run.request.requester);
-    await putBlob(tx, { id, conversation, identity, bytes: Buffer.from(bytes) });
-    return id;
-  }
-
   const { redact } = hub.redactor;
   const limit = hub.config.limits.resultCharacters;
   if (result.status === "failed") {
@@ -72,7 +63,7 @@ export async function settle(tx: Tx, scene: Scene, call: ToolCall, { result, fil
         text.length > KEPT_CHARACTERS
           ? `${headOf(text, KEPT_CHARACTERS)}\n[The rest was not kept.]`
           : text;
-      result.whole = { blob: await keep(kept), length: text.length };
+      result.whole = { blob: await keepBlob(tx, run, Buffer.from(kept)), length: text.length };
     }
   }
   await commit(tx, run, {
@@ -85,7 +76,7 @@ export async function settle(tx: Tx, scene: Scene, call: ToolCall, { result, fil
   if (result.status !== "done") return;
 
   for (const { name, mime, bytes } of files) {
-    const file = { name, mime, blob: await keep(withoutSecrets(bytes, redact)) };
+    const file = { name, mime, blob: await keepBlob(tx, run, withoutSecrets(bytes, redact)) };
     await hub.delivery.post(tx, {
       conversation,
       run: run.id,

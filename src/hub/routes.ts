@@ -7,7 +7,7 @@ export type Place = Pick<Conversation, "platform" | "platformId" | "formerId" | 
 /** The place of an address that has no conversation yet. */
 export function placeAt(
   { platform, channel, thread = "" }: Address,
-  formerId: string | null,
+  formerId: string | null = null,
 ): Place {
   return { platform, platformId: channel, thread, formerId };
 }

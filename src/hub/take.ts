@@ -10,14 +10,13 @@ import {
   type Remark,
   textOf,
 } from "../protocol/index.ts";
-import { dropBlob, getBlob, putBlob } from "../store/blobs.ts";
+import { dropBlob, getBlob } from "../store/blobs.ts";
 import { guardConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
-import { newId } from "../store/ids.ts";
 import { arrive, keyOf, markTaken, type Turn, type Waiting, waitingIn } from "../store/inbox.ts";
 import type { Request } from "../store/runs.ts";
 import type { Read } from "./attachments.ts";
-import { commit, persist } from "./commit.ts";
+import { commit, keepBlob, persist } from "./commit.ts";
 import type { Hub, Run } from "./hub.ts";
 import { literal } from "./markup.ts";
 
@@ -172,16 +171,15 @@ async function withFiles(
   const content: Part[] = [{ type: "text", text: textOf(message) }];
   const skipped: string[] = [];
 
-  async function keep(bytes: Buffer) {
-    const id = newId("file", tx.now);
-    await putBlob(tx, { id, bytes, conversation, identity: identityOf(requester) });
-    return id;
-  }
-
   for (const file of files) {
     const name = redact(file.name);
     if (file.kind === "image") {
-      content.push({ type: "image", name, mime: file.mime, blob: await keep(file.bytes) });
+      content.push({
+        type: "image",
+        name,
+        mime: file.mime,
+        blob: await keepBlob(tx, run, file.bytes),
+      });
     } else if (file.kind === "skipped") {
       const line = `Skipped ${name}: ${redact(file.why)}`;
       content.push({ type: "text", text: `[${line}]` });
@@ -190,7 +188,7 @@ async function withFiles(
       const whole = redact(file.text);
       let text = headOf(whole, hub.config.limits.resultCharacters * FILE_SHARE);
       if (text.length < whole.length) {
-        const blob = await keep(Buffer.from(whole));
+        const blob = await keepBlob(tx, run, Buffer.from(whole));
         content.push({ type: "file", name, mime: "text/plain", blob });
         text += moreIn(blob, text.length, whole.length);
       }
@@ -201,7 +199,9 @@ async function withFiles(
     }
   }
   if (skipped.length > 0) {
-    await hub.delivery.post(tx, { conversation, to: address, replyTo, text: skipped.join("\n") });
+    const text = skipped.join("\n");
+    const quotes = [identityOf(requester)];
+    await hub.delivery.post(tx, { conversation, to: address, replyTo, text, quotes });
   }
   return { ...message, content };
 }

@@ -1,6 +1,6 @@
 import { charge, checkBudget } from "../hub/budgets.ts";
 import type { Services } from "../hub/hub.ts";
-import { HubError, type Usage } from "../protocol/index.ts";
+import { HubError, type Usage, within } from "../protocol/index.ts";
 import type { Payer } from "../store/usage.ts";
 import {
   adoptModel,
@@ -37,23 +37,13 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
   let adopted = false;
   let batchesFrom = 0;
   let queriesFrom = 0;
+  const late = new HubError("timeout", "No embedding came in time.");
 
-  const within = async (ms: number, texts: string[], signal: AbortSignal) => {
-    const controller = new AbortController();
-    const abort = () => controller.abort(new HubError("timeout", "No embedding came in time."));
-    const cancel = clock.after(ms, abort);
-    signal.addEventListener("abort", abort);
-    try {
-      signal.throwIfAborted();
-      return await embed(texts, controller.signal);
-    } catch (error) {
+  const ask = (ms: number, texts: string[], signal: AbortSignal) =>
+    within({ clock, ms, late, signal }, (own) => embed(texts, own)).catch((error) => {
       if (!signal.aborted) log.warn({ error }, "Embedding failed; recall goes by text meanwhile");
       return error instanceof HubError && REFUSALS.includes(error.code) ? "refused" : "down";
-    } finally {
-      cancel();
-      signal.removeEventListener("abort", abort);
-    }
-  };
+    });
 
   async function canPay(payer: Payer): Promise<boolean> {
     try {
@@ -82,7 +72,7 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
   /** Gives whether any was embedded. One text can spoil a request, so a refused one is halved. */
   async function embedAll(passages: Unembedded[]): Promise<boolean> {
     const texts = passages.map(({ text }) => text);
-    const answer = await within(BATCH_MS, texts, closing);
+    const answer = await ask(BATCH_MS, texts, closing);
     if (answer === "down") return false;
     if (answer === "refused" && passages.length > 1) {
       const first = await embedAll(passages.slice(0, passages.length >> 1));
@@ -119,7 +109,7 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
 
     async embedQuery(text, payer, signal) {
       if (clock.now() < queriesFrom || !(await canPay(payer))) return undefined;
-      const answer = await within(QUERY_MS, [text], signal);
+      const answer = await ask(QUERY_MS, [text], signal);
       if (answer === "down" && !signal.aborted) queriesFrom = clock.now() + RETRY_MS;
       if (answer === "down" || answer === "refused") return undefined;
       await db.transact((tx) => charge(tx, services, payer, answer.usage));

@@ -1,28 +1,30 @@
 import type { Hub } from "../hub/hub.ts";
 import type { Event, Message } from "../protocol/index.ts";
+import { channelsSharing } from "../store/audience.ts";
 import { audit } from "../store/audit.ts";
 import { dropBlob } from "../store/blobs.ts";
 import { type Conversation, lockConversation, startAfresh } from "../store/conversations.ts";
 import type { Queries, Tx } from "../store/db.ts";
 import {
+  channelsOf,
   conversationsIn,
   copiesIn,
   dropBlobsOf,
   dropDerived,
+  dropLetters,
   dropSnapshotTexts,
   eraseRecords,
   type Footprint,
   footprintOf,
-  requestScrub,
 } from "../store/erasure.ts";
 import { append, eventsAfter, rewrite } from "../store/events.ts";
-import { forkSpeakers } from "../store/forks.ts";
-import { lockHandoff, saveHandoff } from "../store/handoffs.ts";
+import { takeForks } from "../store/forks.ts";
 import { conversationsWaiting, replaceItem, waitingIn } from "../store/inbox.ts";
 import { eraseLetters } from "../store/outbox.ts";
 import { dropPassages, reindex } from "../store/passages.ts";
 import { lockPeople } from "../store/people.ts";
 import { hold, stopRun } from "../store/runs.ts";
+import { requestScrub } from "../store/scrub.ts";
 import { blank, isTheirs, type Subject, withoutTraces } from "./blank.ts";
 
 const PAGE = 500;
@@ -32,39 +34,42 @@ const PAGE = 500;
  * files are clean once `scrub` has run after the commit.
  */
 export async function erase(tx: Tx, hub: Hub, identity: string, by: string): Promise<string[]> {
-  const own = await lockPeople(tx, identity);
-  const identities = [...own, ...(await forkSpeakers(tx, own))];
+  const identities = await lockPeople(tx, identity);
+  // A fork's summary does not say whose words it holds, so a fork goes whole, and its forks too.
+  for (let next = identities; next.length > 0; ) {
+    next = await takeForks(tx, await eraseIdentities(tx, hub, next));
+  }
+  await audit(tx, {
+    action: "person.erased",
+    actor: by,
+    subject: identity,
+    why: identities.includes(by) ? "They asked for it" : "An admin asked for it",
+    detail: { identities },
+  });
+  await requestScrub(tx);
+  return identities;
+}
+
+/** Gives the channels that could see their words. */
+async function eraseIdentities(tx: Tx, hub: Hub, identities: string[]): Promise<Set<string>> {
   const footprint = await footprintOf(tx, identities);
   // First, while features can still read what they need to find their own rows.
   for (const feature of hub.features) await feature.erasing?.(tx, identities);
 
-  const channels = new Set<string>();
+  const channels = new Set(await channelsOf(tx, identities));
   for (const id of [...footprint.conversations].sort()) {
     const conversation = await lockConversation(tx, id);
-    if (conversation && (await eraseIn(tx, conversation, footprint))) {
-      channels.add(conversation.channel);
-    }
+    if (!conversation || !(await eraseIn(tx, conversation, footprint))) continue;
+    if (channels.has(conversation.channel)) continue;
+    for (const channel of await channelsSharing(tx, conversation.channel)) channels.add(channel);
   }
   for (const channel of channels) {
     for (const id of await conversationsIn(tx, channel)) await dropCopies(tx, id);
   }
   await clearWaiting(tx, footprint);
-  for (const id of footprint.decisions) {
-    const ended = await lockHandoff(tx, id);
-    if (ended) await saveHandoff(tx, { ...ended, work: { ...ended.work, outcome: "[Erased]" } });
-  }
+  await dropLetters(tx, new Set([...identities, ...channels]));
   for (const id of identities) await eraseRecords(tx, id);
-
-  const why = identities.includes(by) ? "They asked for it" : "An admin asked for it";
-  await audit(tx, {
-    action: "person.erased",
-    actor: by,
-    subject: identity,
-    why,
-    detail: { identities },
-  });
-  await requestScrub(tx);
-  return own;
+  return channels;
 }
 
 /** A conversation's whole log, a page at a time. */
@@ -107,7 +112,7 @@ async function eraseIn(tx: Tx, conversation: Conversation, footprint: Footprint)
   } else {
     // From the end, so that an answer is not taken for one that has no question.
     for (const seq of messages.toReversed()) await reindex(tx, id, seq);
-    await dropDerived(tx, id, subject.identities);
+    await dropDerived(tx, id);
   }
   if (run && (subject.dm || subject.runs.has(run))) await stopRun(tx, run);
   await append(tx, id, [{ type: "agent.memory.updated", change: "erased" }]);

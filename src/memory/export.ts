@@ -1,7 +1,8 @@
 import type { Hub } from "../hub/hub.ts";
 import { getBlob } from "../store/blobs.ts";
 import { getConversation } from "../store/conversations.ts";
-import { filesOf, footprintOf, recordsOf } from "../store/erasure.ts";
+import { footprintOf } from "../store/erasure.ts";
+import { filesOf, recordsOf } from "../store/export.ts";
 import { isTheirs } from "./blank.ts";
 import { logOf, subjectIn } from "./erase.ts";
 

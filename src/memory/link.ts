@@ -70,6 +70,7 @@ async function present(tx: Tx, { delivery, adapters }: Services, author: Author,
   await setPending(tx, holder, "link", LINK_MS, id);
   await delivery.post(tx, {
     to: address ?? dmOf(holder),
+    quotes: [id],
     text: `${literal(`${author.name} (${id})`)} sent your code. If that is you, send \`/link confirm\`. Both accounts will then share facts, searchable DMs and the daily budget.`,
   });
   return `Now confirm it as ${literal(holder)}. If that account is not yours, send \`/link undo\` at once: it would see what I remember of you.`;

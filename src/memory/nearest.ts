@@ -1,9 +1,9 @@
-import { join } from "node:path";
 import type Sqlite from "better-sqlite3";
 import type pg from "pg";
 import type { Config } from "../config/schema.ts";
 import type { Audience } from "../store/audience.ts";
 import type { Queries } from "../store/db.ts";
+import { fileIn } from "../store/sqlite.ts";
 import { hasMoreVectors, type Search, scanVectors } from "../store/vectors.ts";
 import { onThread } from "../tools/thread.ts";
 
@@ -52,5 +52,5 @@ export async function nearest(
   if (!(await hasMoreVectors(db, audience, FEW))) return scanVectors(db.all, search);
   return config.databaseUrl
     ? onPostgres({ ...search, store: config.databaseUrl }, signal)
-    : onSqlite({ ...search, store: join(config.dataDir, "partyline.db") }, signal);
+    : onSqlite({ ...search, store: fileIn(config.dataDir) }, signal);
 }

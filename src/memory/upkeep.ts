@@ -1,7 +1,7 @@
 import type { Services } from "../hub/hub.ts";
-import { needsScrub, scrub } from "../store/erasure.ts";
 import { indexBatch } from "../store/recall.ts";
 import { pruneOld, pruneSpent } from "../store/retention.ts";
+import { needsScrub, scrub } from "../store/scrub.ts";
 import type { Embeddings } from "./embeddings.ts";
 
 const DAY = 86_400_000;

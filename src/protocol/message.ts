@@ -72,3 +72,9 @@ export function textOf({ content }: Pick<Message, "content">): string {
 export function identityOf(author: Pick<Author, "platform" | "id">): string {
   return `${author.platform}:${author.id}`;
 }
+
+/** The reverse of `identityOf`. The config names channels in the same way. */
+export function splitIdentity(identity: string): Pick<Author, "platform" | "id"> {
+  const colon = identity.indexOf(":");
+  return { platform: identity.slice(0, colon), id: identity.slice(colon + 1) };
+}

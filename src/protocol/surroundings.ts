@@ -30,6 +30,41 @@ export function pause(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   });
 }
 
+/** Waits for `work`, but no longer than `ms`. The work goes on. */
+export async function waitAtMost(clock: Clock, ms: number, work: Promise<unknown>): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, pause(clock, ms, done.signal)]).finally(() => done.abort());
+}
+
+export interface Deadline {
+  clock: Clock;
+  ms: number;
+  /** Thrown when the time is up. */
+  late: Error;
+  signal?: AbortSignal;
+}
+
+/** Gives up at the deadline or on the signal, even if `work` ignores the signal that it gets. */
+export async function within<T>(
+  { clock, ms, late, signal }: Deadline,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const controller = new AbortController();
+  const stopped = new Promise<never>((_, reject) => {
+    controller.signal.addEventListener("abort", () => reject(controller.signal.reason));
+  });
+  const stop = () => controller.abort(signal?.reason);
+  signal?.addEventListener("abort", stop);
+  const cancel = clock.after(ms, () => controller.abort(late));
+  try {
+    return await Promise.race([stopped, work(controller.signal)]);
+  } finally {
+    cancel();
+    signal?.removeEventListener("abort", stop);
+  }
+}
+
 type LogLine = (fields: Record<string, unknown>, message: string) => void;
 
 /** Secrets are removed from every line. Message text belongs in none. */

@@ -40,7 +40,15 @@ export async function identitiesOf(db: Queries, identity: string): Promise<strin
   return [identity, ...linked.map(({ id }) => id)];
 }
 
-/** The parameters of an `IN`, for a short list: each length is a prepared statement. */
-export function among(values: readonly unknown[]): string {
-  return `(${values.map(() => "?").join(", ")})`;
+/** The channels that share memory with this one, itself included: for a DM, all of its person's. */
+export async function channelsSharing(db: Queries, channel: string): Promise<string[]> {
+  const others = await db.all<{ id: string }>(
+    `SELECT other.id FROM channels h
+       JOIN identities own ON own.id = h.dm_with
+       JOIN identities linked ON linked.person = own.person
+       JOIN channels other ON other.dm_with = linked.id
+     WHERE h.id = ? AND other.id <> h.id`,
+    channel,
+  );
+  return [channel, ...others.map(({ id }) => id)];
 }

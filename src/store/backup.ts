@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import { HubError, reasonOf } from "../protocol/index.ts";
+import { existingFileIn } from "./sqlite.ts";
 
 const PAGES_AT_ONCE = 1000;
 
@@ -14,11 +15,7 @@ export async function backUp(
   target: string,
   onProgress: (done: number, total: number) => void,
 ): Promise<void> {
-  const source = join(folder, "partyline.db");
-  if (!existsSync(source)) {
-    const fix = "Run this in the hub's folder, or set PARTYLINE_DATA_DIR.";
-    throw new HubError("not_found", `There is no database at ${source}. ${fix}`);
-  }
+  const source = existingFileIn(folder);
   if (existsSync(target)) throw new HubError("conflict", `${target} exists. Give another name.`);
   const partial = `${target}.${process.pid}.partial`;
   try {

@@ -1,10 +1,11 @@
 import { accessSync, constants, existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import Database from "better-sqlite3";
 import { type Finding, HubError, reasonOf } from "../protocol/index.ts";
 import type { Queries } from "./db.ts";
 import { vetVersion } from "./migrate.ts";
 import { migrations } from "./migrations/index.ts";
+import { fileIn } from "./sqlite.ts";
 
 const OLDEST_POSTGRES = 13;
 const VERSION = "SELECT coalesce(max(version), 0) AS version FROM migrations";
@@ -25,7 +26,7 @@ function describe(store: string, version: number): Finding {
 }
 
 export function checkSqlite(folder: string): Finding[] {
-  const path = join(folder, "partyline.db");
+  const path = fileIn(folder);
   let file: Database.Database | undefined;
   try {
     let nearest = resolve(path);

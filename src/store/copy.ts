@@ -1,11 +1,9 @@
 import { hash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { HubError, systemClock } from "../protocol/index.ts";
 import type { Db, Param, Queries } from "./db.ts";
 import { storable } from "./postgres/connection.ts";
 import { withSchema } from "./postgres/index.ts";
-import { openSqlite } from "./sqlite.ts";
+import { existingFileIn, openSqlite } from "./sqlite.ts";
 import { type Table, tablesOf } from "./tables.ts";
 
 const BATCH_ROWS = 500;
@@ -28,10 +26,7 @@ const listOf = (columns: string[]) => columns.map((column) => `"${column}"`).joi
  */
 export async function copyToPostgres(options: CopyOptions) {
   const { dataDir, databaseUrl, onProgress } = options;
-  if (!existsSync(join(dataDir, "partyline.db"))) {
-    const fix = "Run this in the hub's folder, or set PARTYLINE_DATA_DIR.";
-    throw new HubError("not_found", `There is no database in ${dataDir}. ${fix}`);
-  }
+  existingFileIn(dataDir);
   // This refuses a hub that is running, keeps one from starting, and brings the schema up to date.
   const source = await openSqlite(dataDir, systemClock);
   try {

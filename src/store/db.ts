@@ -78,6 +78,11 @@ export class StoreUnavailable extends HubError {
   }
 }
 
+/** An error that says why something is not done, as opposed to a fault or an outage. */
+export function isRefusal(error: unknown): error is HubError {
+  return error instanceof HubError && !(error instanceof StoreUnavailable);
+}
+
 /**
  * Makes transactions that lock the same name take turns, from here to their commit. It is for a
  * check that no row lock covers, such as a count, or the absence of a row.

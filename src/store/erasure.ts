@@ -1,7 +1,8 @@
-import { among } from "./audience.ts";
-import type { Db, Queries, Tx } from "./db.ts";
-import { containing } from "./facts.ts";
+import { identityOf, splitIdentity } from "../protocol/index.ts";
+import type { Queries, Tx } from "./db.ts";
+import type { Letter } from "./outbox.ts";
 import type { Request } from "./runs.ts";
+import { among, containing } from "./sql.ts";
 
 const LIKE = "LIKE ? ESCAPE '!'";
 /** Their results repeat what is stored: an exchange, a file, or the value that a fact had. */
@@ -19,35 +20,28 @@ export interface Footprint {
   conversations: Set<string>;
 }
 
-const platformOf = (identity: string) => identity.slice(0, identity.indexOf(":"));
-const idOf = (identity: string) => identity.slice(identity.indexOf(":") + 1);
-
-/** Matches JSON that may name an identity as an author. */
-const naming = (identity: string) => containing(`"id":${JSON.stringify(idOf(identity))}`);
-
 /** Reads the whole log, since only the log knows whom a message quotes. */
 export async function footprintOf(db: Queries, identities: string[]): Promise<Footprint> {
   const runs = await db.all<{ id: string; conversation: string }>(
     `SELECT id, conversation FROM runs WHERE identity IN ${among(identities)}`,
     ...identities,
   );
-  const conversations = new Set(runs.map((run) => run.conversation));
+  // The `||` keeps the planner off the index, through which it would read the log out of order.
+  const named = await db.all<{ conversation: string }>(
+    `SELECT DISTINCT conversation || '' AS conversation FROM events
+     WHERE ${identities.map(() => `(body ${LIKE} AND body ${LIKE})`).join(" OR ")}`,
+    ...identities.flatMap(asAuthor),
+  );
+  const conversations = new Set([...runs, ...named].map((row) => row.conversation));
   for (const id of await dmsOf(db, identities)) conversations.add(id);
-  for (const identity of identities) {
-    const named = await db.all<{ conversation: string }>(
-      `SELECT DISTINCT conversation || '' AS conversation FROM events WHERE body ${LIKE} AND body ${LIKE}`,
-      naming(identity),
-      containing(`"platform":${JSON.stringify(platformOf(identity))}`),
-    );
-    for (const { conversation } of named) conversations.add(conversation);
-  }
-  const decided = await db.all<{ conversation: string; detail: string }>(
-    `SELECT conversation, detail FROM audit WHERE action IN ('approval.decided', 'handoff')
-       AND conversation IS NOT NULL AND actor IN ${among(identities)}`,
+
+  const acts = await db.all<{ conversation: string; detail: string }>(
+    `SELECT conversation, detail FROM audit
+     WHERE conversation IS NOT NULL AND actor IN ${among(identities)}`,
     ...identities,
   );
   const decisions = new Set<string>();
-  for (const { conversation, detail } of decided) {
+  for (const { conversation, detail } of acts) {
     const { approval, handoff }: { approval?: string; handoff?: string } = JSON.parse(detail);
     const id = approval ?? handoff;
     if (!id) continue;
@@ -55,6 +49,18 @@ export async function footprintOf(db: Queries, identities: string[]): Promise<Fo
     conversations.add(conversation);
   }
   return { identities, runs: new Set(runs.map((run) => run.id)), decisions, conversations };
+}
+
+/** Two patterns, which JSON that names an identity as an author both matches. */
+function asAuthor(identity: string): string[] {
+  const { platform, id } = splitIdentity(identity);
+  return [`"id":${JSON.stringify(id)}`, `"platform":${JSON.stringify(platform)}`].map(containing);
+}
+
+/** The channels other than DMs in which they have spoken, if only a command. */
+export async function channelsOf(db: Queries, identities: string[]): Promise<string[]> {
+  const sql = `SELECT channel FROM presence WHERE identity IN ${among(identities)}`;
+  return (await db.all<{ channel: string }>(sql, ...identities)).map((row) => row.channel);
 }
 
 export async function dmsOf(db: Queries, identities: string[]): Promise<string[]> {
@@ -83,19 +89,23 @@ export async function dropSnapshotTexts(tx: Tx, conversation: string): Promise<v
   await tx.run("DELETE FROM blobs WHERE conversation = ? AND id LIKE 'text%'", conversation);
 }
 
-/** Drops what a model made of everyone's words together, and the person's undelivered letters. */
-export async function dropDerived(tx: Tx, conversation: string, identities: string[]) {
+/** Drops what a model made of everyone's words together. */
+export async function dropDerived(tx: Tx, conversation: string): Promise<void> {
   await tx.run("UPDATE conversations SET summary = NULL WHERE id = ?", conversation);
   await tx.run("DELETE FROM facts WHERE conversation = ? AND origin = 'summary'", conversation);
-  for (const identity of identities) {
-    // Other people's replies are still owed. An approval card names its requester in its text.
-    await tx.run(
-      `DELETE FROM outbox WHERE conversation = ? AND letter IS NOT NULL
-         AND (letter ${LIKE} OR (SELECT identity FROM runs WHERE id = outbox.run) = ?)`,
-      conversation,
-      containing(`(${identity})`),
-      identity,
-    );
+}
+
+/** Drops the undelivered letters that answer or quote any of these identities or channels. */
+export async function dropLetters(tx: Tx, sources: Set<string>): Promise<void> {
+  const rows = await tx.all<{ id: string; letter: string; identity: string | null }>(
+    `SELECT o.id, o.letter, r.identity FROM outbox o LEFT JOIN runs r ON r.id = o.run
+     WHERE o.letter IS NOT NULL`,
+  );
+  for (const { id, letter, identity } of rows) {
+    const { requester, quotes = [] }: Letter = JSON.parse(letter);
+    const held = [identity, requester && identityOf(requester), ...quotes];
+    if (held.some((it) => it && sources.has(it)))
+      await tx.run("DELETE FROM outbox WHERE id = ?", id);
   }
 }
 
@@ -103,7 +113,7 @@ export async function dropBlobsOf(tx: Tx, conversation: string): Promise<void> {
   await tx.run("DELETE FROM blobs WHERE conversation = ?", conversation);
 }
 
-/** Clears an identity from every table but the log. Its role and its use of the budget stay. */
+/** Clears an identity from every table but the log and the outbox. Its role and its use of the budget stay. */
 export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
   for (const sql of [
     "DELETE FROM facts WHERE ? IN (scope, identity)",
@@ -120,13 +130,6 @@ export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
   ]) {
     await tx.run(sql, identity);
   }
-  await tx.run(
-    `DELETE FROM outbox WHERE platform = ? AND letter ${LIKE}`,
-    platformOf(identity),
-    containing(
-      `"requester":{"platform":"${platformOf(identity)}","id":${JSON.stringify(idOf(identity))}`,
-    ),
-  );
   const runs = await tx.all<{ id: string; request: string }>(
     "SELECT id, request FROM runs WHERE identity = ?",
     identity,
@@ -136,63 +139,4 @@ export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
     request.requester.name = "";
     await tx.run("UPDATE runs SET request = ? WHERE id = ?", JSON.stringify(request), run.id);
   }
-}
-
-/** Notes that deleted text may linger in the database's files, until `scrub` has run. */
-export async function requestScrub(tx: Tx): Promise<void> {
-  if (tx.dialect !== "sqlite") return;
-  await tx.run("INSERT INTO scrubs (at) VALUES (?)", tx.now);
-  tx.notify({ type: "due" });
-}
-
-export async function needsScrub(db: Db): Promise<boolean> {
-  return db.dialect === "sqlite" && (await db.get("SELECT 1 FROM scrubs")) !== undefined;
-}
-
-/**
- * Rewrites the SQLite file and empties its write-ahead log, if an erasure has asked for that.
- * `secure_delete` is not enough: moving rows between pages leaves copies in their unused space.
- * Gives false if a reader, such as a backup, held the log, so that it is still to be done.
- */
-export async function scrub(db: Db): Promise<boolean> {
-  if (db.dialect !== "sqlite") return true;
-  const asked = await db.get<{ id: number | null }>("SELECT max(id) AS id FROM scrubs");
-  if (!asked?.id) return true;
-  // The copy that VACUUM works on may be larger than memory.
-  await db.run("PRAGMA temp_store = FILE");
-  await db.run("VACUUM").finally(() => db.run("PRAGMA temp_store = MEMORY"));
-  // Waiting for a reader would hold the whole hub up.
-  const patience = await db.get<{ timeout: number }>("PRAGMA busy_timeout");
-  await db.get("PRAGMA busy_timeout = 0");
-  const checkpoint = await db
-    .get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")
-    .finally(() => db.get(`PRAGMA busy_timeout = ${patience?.timeout}`));
-  if (checkpoint?.busy) return false;
-  await db.transact((tx) => tx.run("DELETE FROM scrubs WHERE id <= ?", asked.id));
-  return true;
-}
-
-/** The rows that are kept of an identity outside the log, for an export. */
-export async function recordsOf(db: Queries, identities: string[]) {
-  const theirs = (sql: string) => db.all<object>(`${sql} IN ${among(identities)}`, ...identities);
-  const facts = `SELECT scope, key, value, origin, conversation, at FROM facts WHERE identity`;
-  return {
-    identities: await theirs("SELECT id, name, role FROM identities WHERE id"),
-    facts: await theirs(facts),
-    usage: await theirs("SELECT * FROM usage WHERE identity"),
-    approvals: await theirs("SELECT * FROM approvals WHERE identity"),
-    audit: [
-      ...(await theirs("SELECT * FROM audit WHERE subject")),
-      ...(await theirs("SELECT * FROM audit WHERE actor <> subject AND actor")),
-    ],
-  };
-}
-
-/** The files and long tool results that came from these identities. */
-export function filesOf(db: Queries, identities: string[]) {
-  return db.all<{ id: string; conversation: string; at: number }>(
-    `SELECT id, conversation, at FROM blobs
-     WHERE identity IN ${among(identities)} AND id NOT LIKE 'text%'`,
-    ...identities,
-  );
 }

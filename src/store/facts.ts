@@ -1,5 +1,6 @@
-import { type Audience, among } from "./audience.ts";
+import type { Audience } from "./audience.ts";
 import type { Queries, Tx } from "./db.ts";
+import { among, containing } from "./sql.ts";
 
 /** Something that is kept about a person or a channel. */
 export interface Fact {
@@ -87,9 +88,4 @@ export function listFacts(db: Queries, query: FactQuery): Promise<Fact[]> {
 /** For admins alone. */
 export function dropFactById(tx: Tx, id: number) {
   return tx.get<Fact>(`DELETE FROM facts WHERE id = ? RETURNING ${COLUMNS}`, id);
-}
-
-/** A pattern for `LIKE ? ESCAPE '!'`. */
-export function containing(text: string): string {
-  return `%${text.replace(/[!%_]/g, "!$&")}%`;
 }

@@ -1,5 +1,5 @@
 import type { Event } from "../protocol/index.ts";
-import type { Queries, Tx } from "./db.ts";
+import type { Tx } from "./db.ts";
 
 /** Starts the name of a fork's own user. No name that the API accepts holds a tilde. */
 export const FORK_USER = "fork~";
@@ -45,22 +45,18 @@ export async function copyBlob(tx: Tx, id: string, to: { id: string; conversatio
   );
 }
 
-export async function presentIn(db: Queries, channel: string): Promise<string[]> {
-  const sql = "SELECT identity FROM presence WHERE channel = ?";
-  return (await db.all<{ identity: string }>(sql, channel)).map((row) => row.identity);
+/** Notes that a fork, by its own user, may hold words from this channel. */
+export async function noteFork(tx: Tx, identity: string | null, channel: string): Promise<void> {
+  await tx.run("INSERT INTO forks (channel, identity) VALUES (?, ?)", channel, identity);
 }
 
-/** The own users of the forks that may hold these identities' words. Erasure takes them along. */
-export async function forkSpeakers(db: Queries, identities: string[]): Promise<string[]> {
-  const speakers = new Set<string>();
-  for (const identity of identities) {
-    const rows = await db.all<{ speaker: string }>(
-      `SELECT h.dm_with AS speaker FROM presence p JOIN channels h ON h.id = p.channel
-       WHERE p.identity = ? AND h.platform = 'api' AND h.platform_id LIKE ?`,
-      identity,
-      `%/${FORK_USER}%`,
-    );
-    for (const { speaker } of rows) speakers.add(speaker);
+/** Gives the own users of the forks of these channels, once. */
+export async function takeForks(tx: Tx, channels: Iterable<string>): Promise<string[]> {
+  const identities = new Set<string>();
+  for (const channel of channels) {
+    const sql = "DELETE FROM forks WHERE channel = ? RETURNING identity";
+    for (const row of await tx.all<{ identity: string }>(sql, channel))
+      identities.add(row.identity);
   }
-  return [...speakers];
+  return [...identities];
 }

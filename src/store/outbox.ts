@@ -14,6 +14,8 @@ export type Letter = {
   file?: { blob: string; name: string; mime: string };
   /** An earlier letter, whose message is edited instead of posting a new one. */
   replaces?: string;
+  /** Whose words or names it holds, for an erasure: identities, or a channel's id for anyone's. */
+  quotes?: string[];
   /** For the poster's own use when the letter is settled. */
   tag?: string;
 } & Pick<

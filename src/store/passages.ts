@@ -1,9 +1,10 @@
 import { type Event, identityOf, textOf } from "../protocol/index.ts";
-import { type Audience, among, type Place, scopeOf } from "./audience.ts";
+import { type Audience, type Place, scopeOf } from "./audience.ts";
 import { getConversation } from "./conversations.ts";
 import type { Queries, Tx } from "./db.ts";
 import { promptEvents } from "./events.ts";
 import { getRun } from "./runs.ts";
+import { among } from "./sql.ts";
 import { wordsIn, wordsSought } from "./words.ts";
 
 /** The most of one conversation that is indexed in one go. */

@@ -1,6 +1,7 @@
-import { type Audience, among } from "./audience.ts";
+import type { Audience } from "./audience.ts";
 import type { Db, Queries } from "./db.ts";
 import { indexConversations, termOf, unindexed } from "./passages.ts";
+import { among } from "./sql.ts";
 import { wordsIn, wordsSought } from "./words.ts";
 
 /** Of the passages that hold a word, the latest are weighed. This keeps a search's cost flat. */

@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { type Clock, HubError } from "../protocol/index.ts";
@@ -15,11 +15,20 @@ interface Job {
   fail(error: unknown): void;
 }
 
+export const fileIn = (folder: string) => join(folder, "partyline.db");
+
+/** For commands that make no sense without a database. */
+export function existingFileIn(folder: string): string {
+  if (existsSync(fileIn(folder))) return fileIn(folder);
+  const fix = "Run this in the hub's folder, or set PARTYLINE_DATA_DIR.";
+  throw new HubError("not_found", `There is no database at ${fileIn(folder)}. ${fix}`);
+}
+
 /** Opens the hub's database in `folder`, which no other process may use meanwhile. */
 export async function openSqlite(folder: string, clock: Clock): Promise<Db> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const lock = lockFolder(folder);
-  const file = new Database(join(folder, "partyline.db"));
+  const file = new Database(fileIn(folder));
   const db = wrap(file, clock, () => lock.close());
   try {
     file.pragma("journal_mode = WAL");

@@ -1,5 +1,6 @@
-import { type Audience, among } from "./audience.ts";
+import type { Audience } from "./audience.ts";
 import type { Queries, Tx } from "./db.ts";
+import { among } from "./sql.ts";
 import type { Payer } from "./usage.ts";
 
 /** A passage that has no vector yet. */

@@ -8,8 +8,7 @@ import {
   ListToolsResultSchema,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { Clock } from "../protocol/index.ts";
-import { within } from "./bounds.ts";
+import { type Clock, within } from "../protocol/index.ts";
 import type { ToolContext } from "./define.ts";
 import { openTransport, type TransportOptions } from "./mcp-transport.ts";
 

@@ -1,9 +1,9 @@
-import { type Event, identityOf } from "../../protocol/index.ts";
-import { notePresence } from "../../store/channels.ts";
+import type { Event } from "../../protocol/index.ts";
+import { channelsSharing } from "../../store/audience.ts";
 import type { Conversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { promptEvents } from "../../store/events.ts";
-import { copyBlob, presentIn, seedConversation } from "../../store/forks.ts";
+import { copyBlob, noteFork, seedConversation } from "../../store/forks.ts";
 import { setAgent } from "../../store/handoffs.ts";
 import { newId } from "../../store/ids.ts";
 import { arrive, keyOf } from "../../store/inbox.ts";
@@ -67,19 +67,17 @@ function blobsOf(event: Event): string[] {
 /** Lets an edit or a deletion find the copy of a message, and an erasure the whole fork. */
 async function leaveTraces(tx: Tx, recording: Recording, fork: Conversation, events: Event[]) {
   const { conversation, run } = recording;
-  // The summary and facts may hold the words of anyone in the channel.
-  const people = new Set(await presentIn(tx, conversation.channel));
-  people.add(conversation.dmWith ?? identityOf(run.request.requester));
+  for (const channel of await channelsSharing(tx, conversation.channel)) {
+    await noteFork(tx, fork.dmWith, channel);
+  }
   for (const event of events) {
     if (event.type !== "agent.message.created") continue;
     const { id, author, quoted, address = run.request.address } = event.message;
     for (const said of [{ id, author }, quoted]) {
       if (!said?.author) continue;
-      people.add(identityOf(said.author));
       const key = `${fork.id} ${event.seq} < ${said.id}`;
       const trace = { key, conversation: fork.id, quotes: keyOf(address, said.id) };
       await arrive(tx, trace, { state: "taken", seq: event.seq });
     }
   }
-  for (const identity of people) await notePresence(tx, fork.channel, identity);
 }

@@ -7,6 +7,7 @@ import { memory } from "./005-memory.ts";
 import { handoffs } from "./006-handoffs.ts";
 import { schedules } from "./007-schedules.ts";
 import { browsing } from "./008-browsing.ts";
+import { forks } from "./009-forks.ts";
 
 /** In order. A released migration never changes: add the next one instead. */
 export const migrations: Migration[] = [
@@ -18,4 +19,5 @@ export const migrations: Migration[] = [
   handoffs,
   schedules,
   browsing,
+  forks,
 ];
