@@ -1,8 +1,6 @@
-import { createServer } from "node:http";
-import { connect } from "node:net";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, test } from "vitest";
 import { decodeEvent } from "../adapters/discord/decode.ts";
 import { createDirectory } from "../adapters/discord/directory.ts";
 import { createAdapter } from "../adapters/discord/index.ts";
@@ -11,12 +9,11 @@ import { openNetwork } from "../src/net/network.ts";
 import { testClock } from "../src/testing/clock.ts";
 import { startDiscord } from "../src/testing/discord/index.ts";
 import { until } from "../src/testing/until.ts";
-import { listenOnLoopback } from "../src/testing/wire.ts";
+import { useProxy } from "./support/proxy.ts";
 
 const cleanUps = [];
 afterEach(async () => {
   for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
-  vi.unstubAllEnvs();
 });
 
 /** A Discord, a store in memory, and a way to start any number of adapters on the two. */
@@ -314,25 +311,13 @@ describe("the connection", () => {
   });
 
   test("goes through the proxy, as do calls", async () => {
-    const openings = [];
-    const proxy = createServer().on("connect", ({ url }, near) => {
-      const far = connect(Number(url.split(":")[1]), "127.0.0.1");
-      near.write("HTTP/1.1 200 OK\r\n\r\n");
-      near.on("data", (data) => openings.push(String(data).split(" HTTP")[0]));
-      near.on("error", () => far.destroy());
-      far.on("error", () => near.destroy());
-      near.pipe(far).pipe(near);
-    });
-    const { url, close } = await listenOnLoopback(proxy);
-    cleanUps.push(close);
-    for (const name of ["http_proxy", "HTTP_PROXY"]) vi.stubEnv(name, url);
-    for (const name of ["no_proxy", "NO_PROXY"]) vi.stubEnv(name, "");
+    const { lines } = await useProxy();
     const { discord, start, ann, dm, heard } = await setUp();
     const { stop } = await start();
     discord.say(ann, dm, "hi");
     await heard(1);
-    expect(openings).toContain("GET /api/v10/gateway/bot");
-    expect(openings).toContain("GET /?v=10&encoding=json");
+    expect(lines).toContain("GET /api/v10/gateway/bot HTTP/1.1");
+    expect(lines).toContain("GET /?v=10&encoding=json HTTP/1.1");
     await stop();
     await until(() => discord.connections() === 0);
   });
@@ -355,6 +340,14 @@ describe("sending", () => {
     expect(await failureOf(adapter.send(post(general, "Hi")))).toEqual(failure);
     expect(calls("create_message")).toHaveLength(1);
     await adapter.send(post(dm, "Hi"));
+  });
+
+  test("a firewall's page is no refusal by Discord, so the post stays owed", async () => {
+    const { discord, create, general, post } = await setUp();
+    discord.wire.server.removeAllListeners("request").on("request", (_, response) => {
+      response.writeHead(403, { "content-type": "text/html" }).end("<h1>Access denied</h1>");
+    });
+    expect(await failureOf(create().send(post(general, "Hi")))).toEqual({ kind: "temporary" });
   });
 
   test("the real rate limit makes a chat's sixth quick post wait", async () => {

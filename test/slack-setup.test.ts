@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { slackManifest } from "../src/cli/setup/rehearsal.ts";
 import { signatureOf } from "../src/testing/slack/index.ts";
 import { listenOnLoopback } from "../src/testing/wire.ts";
+import { useProxy } from "./support/proxy.ts";
 import { failureOf, setUp } from "./support/slack.ts";
 
 const files = [{ name: "a.txt", mime: "text/plain", bytes: Buffer.from("contents") }];
@@ -47,22 +47,7 @@ test("downloads a file, explains a sign-in page, and asks no other host", async 
 });
 
 test("calls, the socket and downloads all go through the proxy", async () => {
-  const tunnels = new Set();
-  const server = createServer().on("connect", (request, socket) => {
-    const target = connect(Number(request.url.split(":")[1]), "127.0.0.1", () => {
-      tunnels.add(target.localPort);
-      socket.write("HTTP/1.1 200 OK\r\n\r\n");
-      socket.pipe(target).pipe(socket);
-    });
-    for (const end of [socket, target]) end.on("error", () => end.destroy());
-  });
-  const proxy = await listenOnLoopback(server);
-  for (const name of ["http_proxy", "HTTP_PROXY"]) vi.stubEnv(name, proxy.url);
-  for (const name of ["no_proxy", "NO_PROXY"]) vi.stubEnv(name, "");
-  onTestFinished(() => {
-    vi.unstubAllEnvs();
-    return proxy.close();
-  });
+  const { ports } = await useProxy();
   const { slack, ann, adapter, next, listen, post } = await setUp({ listening: false });
   const peers = [];
   slack.wire.server.on("connection", (socket) => peers.push(socket.remotePort));
@@ -71,7 +56,7 @@ test("calls, the socket and downloads all go through the proxy", async () => {
   const [attachment] = (await next()).attachments;
   expect(await text(await adapter.download(attachment, signal))).toBe("contents");
   await adapter.send(post(slack.dm(ann), "Hello"));
-  expect(new Set(peers)).toEqual(tunnels);
+  expect(new Set(peers)).toEqual(ports);
 });
 
 test("check names each missing scope", async () => {

@@ -1,8 +1,7 @@
 import { createServer } from "node:http";
-import { connect } from "node:net";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, test } from "vitest";
 import { decode } from "../adapters/telegram/decode.ts";
 import { createAdapter } from "../adapters/telegram/index.ts";
 import { parse } from "../src/markdown/index.ts";
@@ -11,11 +10,11 @@ import { testClock } from "../src/testing/clock.ts";
 import { startTelegram } from "../src/testing/telegram/index.ts";
 import { until } from "../src/testing/until.ts";
 import { listenOnLoopback } from "../src/testing/wire.ts";
+import { useProxy } from "./support/proxy.ts";
 
 const cleanups = [];
 afterEach(async () => {
   for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
-  vi.unstubAllEnvs();
 });
 
 const PNG = Buffer.from("89504e470d0a1a0a0000000d49484452", "hex");
@@ -554,19 +553,7 @@ describe("set-up", () => {
   });
 
   test("polls, sends and downloads through the proxy", async () => {
-    const ports = new Set();
-    const proxy = createServer().on("connect", (request, socket) => {
-      const upstream = connect(Number(request.url.split(":")[1]), "127.0.0.1", () => {
-        ports.add(upstream.localPort);
-        socket.write("HTTP/1.1 200 OK\r\n\r\n");
-        socket.pipe(upstream).pipe(socket);
-      });
-      for (const end of [socket, upstream]) end.on("error", () => {});
-    });
-    const { url, close } = await listenOnLoopback(proxy);
-    cleanups.push(close);
-    for (const name of ["http_proxy", "HTTP_PROXY"]) vi.stubEnv(name, url);
-    for (const name of ["no_proxy", "NO_PROXY"]) vi.stubEnv(name, "");
+    const { ports } = await useProxy();
     const { telegram, adapter, ann, dm, next, send, stop, listen } = await setUp();
     const direct = [];
     telegram.wire.server.on(

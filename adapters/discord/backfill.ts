@@ -1,20 +1,21 @@
 import { ChannelType, RESTJSONErrorCodes as Code } from "discord-api-types/v10";
 import {
   type Cursors,
+  failedAs,
   type Inbound,
   type Link,
   PlatformError,
   pause,
   reasonOf,
+  refusedWith,
 } from "../../src/protocol/index.ts";
-import { isPermanent, refusedWith } from "./client.ts";
 import { decodeMessage, type Reader } from "./decode.ts";
 import { readPage } from "./history.ts";
-import type { Parts } from "./parts.ts";
+import type { Parts } from "./index.ts";
 import { type Channel, compareIds, idAt, type Message } from "./payloads.ts";
 
 /** The most recently used channels keep a cursor. */
-const CHANNELS = 10_000;
+const MAX_CHANNELS = 10_000;
 /** Leaves half of Discord's 50 calls a second to replies. */
 const STEP_MS = 40;
 const RETRY_MS = 5000;
@@ -67,7 +68,8 @@ export function createBackfill(
     } catch (error) {
       const failure = error instanceof PlatformError ? error.failure : undefined;
       const ms = failure?.kind === "wait" ? failure.ms : 200;
-      if (tries === 1 || isPermanent(error) || ms > RETRY_MS || signal.aborted) throw error;
+      if (tries === 1 || failedAs(error, "permanent") || ms > RETRY_MS || signal.aborted)
+        throw error;
       await pause(clock, ms, signal);
       return nextPage(channel, after, tries - 1);
     }
@@ -100,7 +102,7 @@ export function createBackfill(
       .catch(async (error) => {
         if (!(error instanceof PlatformError)) throw error;
         log.warn({ channel, reason: reasonOf(error) }, "Discord did not give a channel's history");
-        if (!isPermanent(error) || signal.aborted) return;
+        if (!failedAs(error, "permanent") || signal.aborted) return;
         const deleted = refusedWith(error, Code.UnknownChannel) && { [`seen:${channel}`]: null };
         await store({ [`gap:${channel}`]: null, ...deleted });
         gaps.delete(channel);
@@ -142,7 +144,7 @@ export function createBackfill(
       const seen = marksIn(stored, "seen");
       const cursors: Cursors = { started: idAt(clock.now()) };
       for (const [rank, [channel, gap]] of seen.entries()) {
-        if (rank >= CHANNELS) cursors[`seen:${channel}`] = null;
+        if (rank >= MAX_CHANNELS) cursors[`seen:${channel}`] = null;
         else if (!gaps.has(channel)) Object.assign(cursors, open(channel, gap));
       }
       const heard = [stored.started ?? "", seen[0]?.[1].after ?? ""].sort(compareIds).at(-1);

@@ -1,9 +1,19 @@
 import { ApplicationFlags, PermissionFlagsBits, Routes } from "discord-api-types/v10";
 import { z } from "zod";
 import { type Finding, reasonOf } from "../../src/protocol/index.ts";
-import type { Client } from "./client.ts";
 import { INTENT_IS_OFF } from "./connect.ts";
-import { inviteLink, PERMISSIONS } from "./invite.ts";
+import type { Parts } from "./index.ts";
+
+/** The permissions that the bot needs, each with its bit. */
+const PERMISSIONS = {
+  "View Channels": 10n,
+  "Send Messages": 11n,
+  "Embed Links": 14n,
+  "Attach Files": 15n,
+  "Read Message History": 16n,
+  "Create Public Threads": 35n,
+  "Send Messages in Threads": 38n,
+};
 
 const READS_CONTENT =
   ApplicationFlags.GatewayMessageContent | ApplicationFlags.GatewayMessageContentLimited;
@@ -18,7 +28,7 @@ const applicationSchema = z.object({
 const guildsSchema = z.array(z.object({ name: z.string(), permissions: z.coerce.bigint() }));
 
 /** Checks the token, the intent, where interactions go, and the permissions in each server. */
-export async function check(client: Client): Promise<Finding[]> {
+export async function check({ client }: Parts): Promise<Finding[]> {
   const findings: Finding[] = [];
   const note = (level: Finding["level"], message: string) => findings.push({ level, message });
   try {
@@ -47,4 +57,15 @@ export async function check(client: Client): Promise<Finding[]> {
     note("fault", error instanceof z.ZodError ? strange : reasonOf(error));
   }
   return findings;
+}
+
+/** The page on which a server's admin adds the bot, with its commands and permissions. */
+function inviteLink(applicationId: string): string {
+  const permissions = Object.values(PERMISSIONS).reduce((all, bit) => all | (1n << bit), 0n);
+  const query = new URLSearchParams({
+    client_id: applicationId,
+    scope: "bot applications.commands",
+    permissions: String(permissions),
+  });
+  return `https://discord.com/oauth2/authorize?${query}`;
 }

@@ -5,8 +5,8 @@ import {
 } from "discord-api-types/v10";
 import { type Link, PlatformError, reasonOf } from "../../src/protocol/index.ts";
 import { WRONG_TOKEN } from "./client.ts";
+import type { Parts } from "./index.ts";
 import { openIntake, type Session, storedSession } from "./intake.ts";
-import type { Parts } from "./parts.ts";
 import { gatewaySchema } from "./payloads.ts";
 import { dial } from "./socket.ts";
 
@@ -34,37 +34,35 @@ export async function listen(parts: Parts, link: Link, signal: AbortSignal): Pro
       const failure = { kind: "wait", ms: limit.reset_after } as const;
       throw new PlatformError("The bot has used up today's Discord sessions.", failure);
     }
-    const { ending, heard } = await hold(parts, link, { url: gateway.url, stored, signal });
+    const { ending, heard } = await hold(parts, link, { url: gateway.url, stored, stop: signal });
     if (signal.aborted) return;
     const fatal = FATAL[ending.code ?? 0];
     if (fatal) throw new PlatformError(fatal, { kind: "permanent" });
+    // A resume that brought nothing has failed, so the next try starts a new session.
     if (stored && !heard) resumable = false;
     else if (heard && ending.asked) resumable = true;
-    else
-      throw new PlatformError(`The Discord gateway was lost: ${ending.reason}.`, {
-        kind: "temporary",
-      });
+    else throw temporary(`The Discord gateway was lost: ${ending.reason}.`);
   }
 }
 
 async function findGateway({ client }: Parts) {
   const gateway = gatewaySchema.safeParse(await client.get(Routes.gatewayBot())).data;
   if (gateway) return gateway;
-  throw new PlatformError("Discord named no gateway. Check DISCORD_API_URL.", {
-    kind: "temporary",
-  });
+  throw temporary("Discord named no gateway. Check DISCORD_API_URL.");
+}
+
+function temporary(message: string) {
+  return new PlatformError(message, { kind: "temporary" });
 }
 
 /** One connection, and the storing of what it brings. Rejects if that storing fails. */
 async function hold(
   parts: Parts,
   link: Link,
-  { url, stored, signal }: { url: string; stored?: Session; signal: AbortSignal },
+  { url, stored, stop }: { url: string; stored?: Session; stop: AbortSignal },
 ) {
-  const over = new AbortController();
-  const stop = () => over.abort();
-  if (signal.aborted) stop();
-  signal.addEventListener("abort", stop);
+  const ended = new AbortController();
+  const signal = AbortSignal.any([stop, ended.signal]);
   let failure: unknown;
   let heard = false;
 
@@ -72,17 +70,17 @@ async function hold(
     return openIntake(parts, link, {
       session,
       fresh,
-      signal: over.signal,
+      signal,
       fail(error) {
-        if (!over.signal.aborted) failure = error;
-        stop();
+        if (!signal.aborted) failure = error;
+        ended.abort();
       },
     });
   }
 
   async function announce(session: Session) {
     heard = true;
-    if (!(await intake?.opened) || over.signal.aborted) return;
+    if (!(await intake?.opened) || signal.aborted) return;
     link.ready();
     await register(parts, link, session.application);
   }
@@ -91,12 +89,15 @@ async function hold(
   const ending = await dial(parts, {
     url: stored?.url ?? url,
     resume: stored,
-    signal: over.signal,
+    signal,
     onReady({ session_id: id, resume_gateway_url, user, application }) {
       parts.client.signedInAs(user.id);
       const session = {
-        ...{ id, sequence: 1, url: resume_gateway_url ?? url },
-        ...{ account: user.id, application: application?.id ?? user.id },
+        id,
+        sequence: 1,
+        url: resume_gateway_url ?? url,
+        account: user.id,
+        application: application?.id ?? user.id,
       };
       intake = begin(session, true);
       void announce(session);
@@ -107,11 +108,10 @@ async function hold(
       intake?.take(type, data, sequence);
     },
   });
-  signal.removeEventListener("abort", stop);
   // What has arrived is stored even now, since the session may not outlive the connection.
   await intake?.drained();
-  stop();
-  if (failure) throw new PlatformError(reasonOf(failure), { kind: "temporary" });
+  ended.abort();
+  if (failure) throw temporary(reasonOf(failure));
   return { ending, heard };
 }
 

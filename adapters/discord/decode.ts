@@ -4,8 +4,13 @@ import {
   InteractionType,
   MessageType,
 } from "discord-api-types/v10";
-import type { Author, Inbound, InboundMessage, Remark } from "../../src/protocol/index.ts";
-import { isPermanent } from "./client.ts";
+import {
+  type Author,
+  failedAs,
+  type Inbound,
+  type InboundMessage,
+  type Remark,
+} from "../../src/protocol/index.ts";
 import { addressOf, type Directory } from "./directory.ts";
 import { handleOf } from "./interactions.ts";
 import {
@@ -138,7 +143,7 @@ export async function decodeMessage(
 async function rolesIn(message: Message, channel: Channel, directory: Directory) {
   if (message.mention_roles.length === 0) return [];
   return directory.roles(message.guild_id ?? channel.guild_id).catch((error) => {
-    if (isPermanent(error)) return [];
+    if (failedAs(error, "permanent")) return [];
     throw error;
   });
 }

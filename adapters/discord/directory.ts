@@ -1,7 +1,7 @@
 import { ChannelType, Routes } from "discord-api-types/v10";
 import { LRUCache } from "lru-cache";
-import type { Address } from "../../src/protocol/index.ts";
-import { type Client, isPermanent } from "./client.ts";
+import { type Address, failedAs } from "../../src/protocol/index.ts";
+import { type Client, idOf } from "./client.ts";
 import { type Channel, channelSchema, guildSchema, type Role, rolesSchema } from "./payloads.ts";
 
 export type Directory = ReturnType<typeof createDirectory>;
@@ -47,12 +47,20 @@ export function createDirectory(client: Client) {
      * parent, so there a look-up that may work later is thrown. Without one, a channel stands alone
      * and a thread is private: neither shares what it learns.
      */
-    async channelOf(id: string, type: number | undefined): Promise<Channel> {
+    async channelOf(id: string, type?: number): Promise<Channel> {
       if (type === ChannelType.DM) return { id, type };
+      const needed = type === undefined || isThread(type);
       const found = await channel(id).catch((error) => {
-        if (!isPermanent(error) && (type === undefined || isThread(type))) throw error;
+        if (needed && !failedAs(error, "permanent")) throw error;
       });
       return found ?? { id, type: type ?? ChannelType.GuildText };
+    },
+
+    async openDm(recipient_id: string): Promise<string> {
+      return idOf(
+        await client.post(Routes.userChannels(), { body: { recipient_id } }),
+        "temporary",
+      );
     },
 
     async roles(guild: string | null | undefined): Promise<Role[]> {

@@ -10,15 +10,18 @@ import {
 import {
   type Address,
   type Button,
+  clip,
+  failedAs,
   type Post,
   type Receipt,
   reasonOf,
+  refusedWith,
 } from "../../src/protocol/index.ts";
-import { idOf, isPermanent, refusedWith } from "./client.ts";
+import { idOf } from "./client.ts";
 import { roomOf } from "./directory.ts";
 import { readPage } from "./history.ts";
+import type { Parts } from "./index.ts";
 import { isClick, isExpired } from "./interactions.ts";
-import type { Parts } from "./parts.ts";
 import { compareIds, idAt, type Message } from "./payloads.ts";
 import { render } from "./render.ts";
 
@@ -29,8 +32,6 @@ const NONCE_SURELY_LASTS = 60_000;
 const TWIN_MARGIN = 10_000;
 
 const STYLES = { primary: ButtonStyle.Primary, danger: ButtonStyle.Danger } as const;
-
-const clip = (text: string, length: number) => [...text].slice(0, length).join("");
 
 function nonceOf(key: string) {
   return createHash("sha256").update(key).digest("base64url").slice(0, 25);
@@ -55,13 +56,9 @@ function messageRoute(address: Address, id: string) {
 }
 
 /** The sending half of the adapter. */
-export function createEncoder({ client, directory, interactions, nonces, clock, log }: Parts) {
-  async function openDm(recipient_id: string) {
-    return idOf(await client.post(Routes.userChannels(), { body: { recipient_id } }), "temporary");
-  }
-
+export function createSender({ client, directory, interactions, nonces, clock, log }: Parts) {
   /** Users and roles have ids of one form, and only the server's list tells them apart. */
-  async function callFor({ mentions = [], address }: Post) {
+  async function mentionsOf({ mentions = [], address }: Post) {
     if (mentions.length === 0) return { line: "", allowed: { parse: [] } };
     const known = await directory
       .channel(address.channel)
@@ -76,7 +73,7 @@ export function createEncoder({ client, directory, interactions, nonces, clock, 
 
   /** `overflow` is the line of mentions, when the text leaves no room for it. */
   async function compose(post: Post) {
-    const { line, allowed } = await callFor(post);
+    const { line, allowed } = await mentionsOf(post);
     const text = render(post.body);
     const whole = `${line}\n${text}`.trim();
     const overflow = line && whole.length > CONTENT_LIMIT ? line : undefined;
@@ -103,7 +100,7 @@ export function createEncoder({ client, directory, interactions, nonces, clock, 
     try {
       await client.post(Routes.threads(address.channel, id), { body });
     } catch (error) {
-      if (!isPermanent(error)) throw error;
+      if (!failedAs(error, "permanent")) throw error;
       if (refusedWith(error, Code.ThreadAlreadyCreatedForMessage)) return { id, thread: id };
       log.warn({ reason: reasonOf(error) }, "Discord did not open a thread");
       return { id };
@@ -121,7 +118,7 @@ export function createEncoder({ client, directory, interactions, nonces, clock, 
       return { id: await interactions.answer(handle, body, filesOf(post.file)) };
     } catch (error) {
       if (!isExpired(error) || isClick(handle)) throw error;
-      const dm = await openDm(user);
+      const dm = await directory.openDm(user);
       return { id: `${dm}/${await create(dm, post.key, body, post.file)}` };
     }
   }
@@ -156,6 +153,11 @@ export function createEncoder({ client, directory, interactions, nonces, clock, 
     });
   }
 
+  async function typing(address: Address, on: boolean) {
+    // The sign cannot be cleared. It ends with the next message.
+    if (on) await client.post(Routes.channelTyping(roomOf(address)));
+  }
+
   /**
    * History has no nonces. There a message counts only if a reply or buttons tie it to this post,
    * since parts can read alike, and if it alone equals the post. In doubt, a repeat beats a loss.
@@ -179,14 +181,14 @@ export function createEncoder({ client, directory, interactions, nonces, clock, 
         values;
     const after = idAt(since - TWIN_MARGIN);
     const page = await readPage(client, roomOf(post.address), { after }).catch((error) => {
-      if (!isPermanent(error)) throw error;
+      if (!failedAs(error, "permanent")) throw error;
     });
     const [only, twin] = page?.messages.filter(same) ?? [];
     if (!only || twin || compareIds(only.id, idAt(since)) < 0) return undefined;
     return receiptFor(only.id, post);
   }
 
-  return { send, edit, remove, find, openDm };
+  return { send, edit, remove, typing, find };
 }
 
 function filesOf(file: Post["file"]) {

@@ -1,52 +1,63 @@
-import { ChannelType, Routes } from "discord-api-types/v10";
-import type { Adapter, Capabilities, Surroundings } from "../../src/protocol/index.ts";
+import { ChannelType } from "discord-api-types/v10";
+import { LRUCache } from "lru-cache";
+import type { Adapter, Address, Allowance, Call, Surroundings } from "../../src/protocol/index.ts";
 import { check } from "./check.ts";
-import { type DiscordOptions, EVERYWHERE } from "./client.ts";
+import { type Client, createClient, type DiscordOptions, EVERYWHERE } from "./client.ts";
 import { listen } from "./connect.ts";
-import { addressOf, roomOf } from "./directory.ts";
-import { createEncoder } from "./encode.ts";
-import { download, earlier } from "./history.ts";
-import { assemble } from "./parts.ts";
+import { addressOf, createDirectory, type Directory, roomOf } from "./directory.ts";
+import { download } from "./download.ts";
+import { createSender } from "./encode.ts";
+import { earlier } from "./history.ts";
+import { createInteractions, type Interactions } from "./interactions.ts";
 import { fit } from "./render.ts";
 
-export type { DiscordOptions };
-
-const capabilities: Capabilities = {
-  ...fit,
-  receiving: "connection",
-  // A name and icon of its own would take a webhook, which has no nonce and cannot reply.
-  speakers: false,
-  uploadLimit: 10 * 1024 * 1024,
-  typingLasts: 10_000,
-  preview: () => "edit",
-  pace: (call, address) => [
-    { scope: EVERYWHERE, calls: 50, ms: 1000 },
-    { scope: `${call}:${roomOf(address)}`, calls: 5, ms: 5000 },
-  ],
-};
+/** What the adapter's files work with. */
+export interface Parts extends Surroundings {
+  options: DiscordOptions;
+  client: Client;
+  directory: Directory;
+  interactions: Interactions;
+  /** The nonces of our latest messages, by id, from receipts and from the gateway's echoes. */
+  nonces: LRUCache<string, string>;
+}
 
 /** Discord, through its gateway and its HTTP API. */
 export function createAdapter(options: DiscordOptions, surroundings: Surroundings): Adapter {
-  const parts = assemble(options, surroundings);
-  const { client, directory } = parts;
-  const { openDm, ...sending } = createEncoder(parts);
+  const client = createClient(options, surroundings);
+  const directory = createDirectory(client);
+  const interactions = createInteractions(client);
+  const nonces = new LRUCache<string, string>({ max: 5000 });
+  const parts = { ...surroundings, options, client, directory, interactions, nonces };
   return {
     platform: "discord",
-    capabilities,
-    ...sending,
+    capabilities: {
+      ...fit,
+      receiving: "connection",
+      // A name and icon of its own would take a webhook, which has no nonce and cannot reply.
+      speakers: false,
+      uploadLimit: 10 * 1024 * 1024,
+      typingLasts: 10_000,
+      preview: () => "edit",
+      pace,
+    },
     listen: (link, signal) => listen(parts, link, signal),
+    ...createSender(parts),
+    earlier: (address, before, limit) => earlier(parts, address, before, limit),
+    download: (attachment, signal) => download(parts, attachment, signal),
+    check: () => check(parts),
     async locate(target) {
       const channel =
         "user" in target
-          ? { id: await openDm(target.user), type: ChannelType.DM }
-          : await directory.channelOf(target.thread ?? target.channel, undefined);
+          ? { id: await directory.openDm(target.user), type: ChannelType.DM }
+          : await directory.channelOf(target.thread ?? target.channel);
       return addressOf(await client.account(), channel);
     },
-    async typing(address, on) {
-      if (on) await client.post(Routes.channelTyping(roomOf(address)));
-    },
-    download: (attachment, signal) => download(parts, attachment, signal),
-    earlier: (address, before, limit) => earlier(parts, address, { before, limit }),
-    check: () => check(client),
   };
+}
+
+function pace(call: Call, address: Address): Allowance[] {
+  return [
+    { scope: EVERYWHERE, calls: 50, ms: 1000 },
+    { scope: `${call}:${roomOf(address)}`, calls: 5, ms: 5000 },
+  ];
 }

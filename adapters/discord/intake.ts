@@ -3,14 +3,14 @@ import { z } from "zod";
 import { type Cursors, type Inbound, type Link, reasonOf } from "../../src/protocol/index.ts";
 import { createBackfill, markOf } from "./backfill.ts";
 import { decodeEvent, decodeInteraction, decodeMessage, type Event, typeOf } from "./decode.ts";
-import type { Parts } from "./parts.ts";
+import type { Parts } from "./index.ts";
 import { gatewaySchema, messageSchema } from "./payloads.ts";
 
 /** Beyond this many waiting events the connection is dropped, and resumed once they are stored. */
-const WAITING = 50_000;
+const MAX_WAITING = 50_000;
 const BATCH = 500;
 /** Events that hold nothing for the hub cost a commit only when there have been this many. */
-const UNSAVED = 200;
+const MAX_UNSAVED = 200;
 /** How long a command or click waits for its turn before it is stored out of turn. */
 const PATIENCE_MS = 500;
 
@@ -90,8 +90,9 @@ export function openIntake(parts: Parts, link: Link, { session, fresh, signal, f
       if (event.type === "GUILD_CREATE") await backfill.survey(channels);
       return decodeEvent(event, reader);
     }
-    if (message.author.id === session.account && message.nonce)
+    if (message.author.id === session.account && message.nonce) {
       nonces.set(message.id, message.nonce);
+    }
     const type = typeOf(message);
     await backfill.before(message);
     Object.assign(cursors, markOf(message.channel_id, message.id, type === ChannelType.DM));
@@ -110,7 +111,7 @@ export function openIntake(parts: Parts, link: Link, { session, fresh, signal, f
         items.push(...(await decode(event, cursors)));
         sequence = event.sequence;
       }
-      if (items.length === 0 && sequence - saved < UNSAVED) continue;
+      if (items.length === 0 && sequence - saved < MAX_UNSAVED) continue;
       cursors.session = JSON.stringify({ ...session, sequence });
       await commit(items, cursors);
       cursors = {};
@@ -140,7 +141,8 @@ export function openIntake(parts: Parts, link: Link, { session, fresh, signal, f
     drained: () => working ?? opened,
     take(type: string, data: unknown, sequence: number) {
       if (broken) return;
-      if (queue.length >= WAITING) return void giveUp(new Error("The store has fallen behind."));
+      if (queue.length >= MAX_WAITING)
+        return void giveUp(new Error("The store has fallen behind."));
       const event: Waiting = { id: `${session.id}:${sequence}`, type, data, sequence };
       if (type === "INTERACTION_CREATE") event.claim = impatient(event);
       queue.push(event);

@@ -5,7 +5,8 @@ import {
   InteractionResponseType as Response,
   Routes,
 } from "discord-api-types/v10";
-import { type Client, idOf, refusedWith } from "./client.ts";
+import { refusedWith } from "../../src/protocol/index.ts";
+import { type Client, idOf } from "./client.ts";
 
 export type Interactions = ReturnType<typeof createInteractions>;
 

@@ -6,7 +6,7 @@ import {
   type WebSocketShardDestroyOptions,
 } from "@discordjs/ws";
 import { type GatewayReadyDispatchData, GatewayIntentBits as Intent } from "discord-api-types/v10";
-import type { Parts } from "./parts.ts";
+import type { Parts } from "./index.ts";
 
 const OPENING_MS = 15_000;
 /** Discord answers a heartbeat about every 41 seconds. */
@@ -15,17 +15,18 @@ const SILENCE_MS = 100_000;
 const INTENTS =
   Intent.Guilds | Intent.GuildMessages | Intent.DirectMessages | Intent.MessageContent;
 
-export interface Dialling {
+interface Dialling {
   url: string;
   /** The session to resume. Without one, the bot identifies afresh. */
   resume?: { id: string; sequence: number };
+  /** Ends the connection. It must be this connection's own, since a listener stays on it. */
   signal: AbortSignal;
   onReady(ready: GatewayReadyDispatchData): void;
   onResumed(): void;
   onEvent(type: string, data: unknown, sequence: number): void;
 }
 
-export interface Ending {
+interface Ending {
   reason: string;
   /** The close code, if the other side closed. */
   code?: number;
@@ -52,7 +53,7 @@ class SingleUseShard extends WebSocketShard {
 }
 
 /** Holds one gateway connection until it ends, and leaves its session open for resuming. */
-export async function dial({ token, clock, network }: Parts, call: Dialling): Promise<Ending> {
+export async function dial({ options, clock, network }: Parts, call: Dialling): Promise<Ending> {
   const tunnel = network.proxyFor(call.url)
     ? await (await import("./tunnel.ts")).openTunnel(call.url, network)
     : undefined;
@@ -65,8 +66,13 @@ export async function dial({ token, clock, network }: Parts, call: Dialling): Pr
     {
       options: {
         ...DefaultWebSocketManagerOptions,
-        ...{ token, intents: INTENTS, shardCount: 1 },
-        ...{ handshakeTimeout: null, helloTimeout: null, readyTimeout: null },
+        token: options.botToken,
+        intents: INTENTS,
+        shardCount: 1,
+        // The watchdog below stands for all three.
+        handshakeTimeout: null,
+        helloTimeout: null,
+        readyTimeout: null,
         gatewayInformation: { url, shards: 1, session_start_limit },
       },
       retrieveSessionInfo: () => session,
@@ -79,9 +85,8 @@ export async function dial({ token, clock, network }: Parts, call: Dialling): Pr
   );
 
   let cancel = () => {};
-  let stop = () => {};
   const ending = await new Promise<Ending>((end) => {
-    stop = () => end({ reason: "stopped" });
+    const stop = () => end({ reason: "stopped" });
     if (call.signal.aborted) return stop();
     call.signal.addEventListener("abort", stop);
 
@@ -113,7 +118,6 @@ export async function dial({ token, clock, network }: Parts, call: Dialling): Pr
   });
 
   cancel();
-  call.signal.removeEventListener("abort", stop);
   await shard.cut();
   tunnel?.close();
   return ending;

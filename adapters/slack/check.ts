@@ -1,19 +1,17 @@
 import { type Finding, reasonOf } from "../../src/protocol/index.ts";
-import type { Client, SlackOptions } from "./client.ts";
 import { NO_WAY_IN } from "./connect.ts";
+import type { Parts } from "./index.ts";
 import { OPTIONAL_SCOPES, REQUIRED_SCOPES } from "./manifest.ts";
 
 /** Tries both tokens, and compares the granted scopes with the manifest's. */
-export async function check(options: SlackOptions, client: Client): Promise<Finding[]> {
+export async function check(parts: Parts): Promise<Finding[]> {
   const fault = (error: unknown): Finding[] => [{ level: "fault", message: reasonOf(error) }];
-  const checks = [checkBot(client), checkReceiving(options, client)];
+  const checks = [checkBot(parts), checkReceiving(parts)];
   return (await Promise.all(checks.map((findings) => findings.catch(fault)))).flat();
 }
 
-async function checkBot({ call }: Client): Promise<Finding[]> {
-  const { user, team, bot_id, response_metadata } = await call("auth.test", (web) =>
-    web.auth.test(),
-  );
+async function checkBot({ client }: Parts): Promise<Finding[]> {
+  const { user, team, bot_id, response_metadata } = await client.api.auth.test();
   if (!bot_id) {
     const message = "SLACK_BOT_TOKEN is a person's token. Use the Bot User OAuth Token (xoxb-…).";
     return [{ level: "fault", message }];
@@ -31,11 +29,11 @@ async function checkBot({ call }: Client): Promise<Finding[]> {
   return [signedIn, ...lacking("fault", REQUIRED_SCOPES), ...lacking("warning", OPTIONAL_SCOPES)];
 }
 
-async function checkReceiving(options: SlackOptions, { call }: Client): Promise<Finding[]> {
+async function checkReceiving({ options, client }: Parts): Promise<Finding[]> {
   const { appToken: token, signingSecret } = options;
   if (token) {
     // This only asks for a URL. Opening a socket would draw events away from a running hub.
-    await call("apps.connections.open", (web) => web.apps.connections.open({ token }));
+    await client.api.apps.connections.open({ token });
     return [{ level: "ok", message: "The app token opens Socket Mode." }];
   }
   if (!signingSecret) return [{ level: "fault", message: NO_WAY_IN }];

@@ -9,10 +9,14 @@ import {
   type WebClientOptions,
 } from "@slack/web-api";
 import {
+  buffered,
   type Failure,
   PlatformError,
+  PlatformRefusal,
   reasonOf,
   type Surroundings,
+  unanswered,
+  within,
 } from "../../src/protocol/index.ts";
 
 export interface SlackOptions {
@@ -25,43 +29,34 @@ export interface SlackOptions {
   apiUrl?: string;
 }
 
-/** A call that Slack answered with one of its error codes. */
-export class Refusal extends PlatformError {
-  readonly code: string;
+export type Client = ReturnType<typeof createClient>;
 
-  constructor(code: string, message: string, failure: Failure) {
-    super(message, failure);
-    this.code = code;
+const CALL_MS = 30_000;
+/** A message waits on look-ups before it is stored, so they get little time. */
+const LOOK_UP_MS = 5000;
+const late = new Error("no answer came in time");
+
+/** Every method of the SDK's client goes through `apiCall`. */
+class TranslatingClient extends WebClient {
+  override apiCall(method: string, args?: Record<string, unknown>) {
+    return super.apiCall(method, args).catch((error) => {
+      throw translate(method, error);
+    });
   }
 }
 
-export const refused = (error: unknown, ...codes: string[]) =>
-  error instanceof Refusal && codes.includes(error.code);
-
-export const failedAs = (error: unknown, kind: Failure["kind"]) =>
-  error instanceof PlatformError && error.failure.kind === kind;
-
-export type Client = ReturnType<typeof createClient>;
-
-/** Slack's Web API on our network, with deadlines, no retries and errors that name the fix. */
+/** The Web API on our network. It tries once, with a deadline, and throws only `PlatformError`. */
 export function createClient(options: SlackOptions, { network, clock }: Surroundings) {
   const slackApiUrl = options.apiUrl ?? "https://slack.com/api/";
 
-  /** The deadline runs until the body has been read. */
-  async function fetch(url: string | URL, init: RequestInit = {}, ms = deadlineFor(String(url))) {
-    const deadline = new AbortController();
-    const cancel = clock.after(ms, () => deadline.abort(new Error(`no answer in ${ms / 1000} s`)));
-    const signal = init.signal ? AbortSignal.any([init.signal, deadline.signal]) : deadline.signal;
-    try {
-      const response = await network.fetch(url, { ...init, signal });
-      response.stream.once("close", cancel);
-      // The SDK leaves this body unread, which would cost the connection.
-      if (response.status === 429) response.stream.resume();
-      return response;
-    } catch (error) {
-      cancel();
-      throw error;
-    }
+  function fetch(
+    url: string | URL,
+    init: RequestInit = {},
+    ms = String(url).endsWith(".info") ? LOOK_UP_MS : CALL_MS,
+  ) {
+    return within({ clock, ms, late, signal: init.signal ?? undefined }, (signal) =>
+      network.fetch(url, { ...init, signal }).then(buffered),
+    );
   }
 
   const settings = {
@@ -73,16 +68,6 @@ export function createClient(options: SlackOptions, { network, clock }: Surround
     // The hub bounds its calls. A queue here would let hung ones hold up other chats.
     maxRequestConcurrency: Number.POSITIVE_INFINITY,
   } satisfies WebClientOptions;
-  const web = new WebClient(options.botToken, settings);
-
-  /** `method` names the call in errors and rate limits. */
-  async function call<T>(method: string, work: (web: WebClient) => Promise<T>): Promise<T> {
-    try {
-      return await work(web);
-    } catch (error) {
-      throw translate(method, error);
-    }
-  }
 
   /** Whether a URL is Slack's own, or the configured host's. */
   function owns(address: string) {
@@ -92,26 +77,15 @@ export function createClient(options: SlackOptions, { network, clock }: Surround
     return protocol === "https:" && /(^|\.)slack(-gov)?\.com$/.test(hostname);
   }
 
-  /** A request to a URL that Slack gave out, beside its API. */
-  function request(name: string, url: string, init: RequestInit, ms?: number) {
-    return call(name, async () => {
-      const response = await fetch(url, init, ms).catch((error) => {
-        throw new WebAPIRequestError(error);
-      });
-      const { status, statusText } = response;
-      if (status < 400) return response;
-      response.stream.resume();
-      if (status !== 429) throw new WebAPIHTTPError(status, statusText, {}, "");
-      throw new WebAPIRateLimitedError(Number(response.headers.get("retry-after")) || 1);
+  /** Posts to a URL that Slack gave out, beside its API. `name` stands for it in errors. */
+  async function post(name: string, url: string, init: RequestInit, ms?: number) {
+    const response = await fetch(url, { ...init, method: "POST" }, ms).catch((error) => {
+      throw translate(name, error);
     });
+    if (!response.ok) throw httpFailure(name, response);
   }
 
-  return { settings, call, owns, request };
-}
-
-/** A message waits on look-ups before it is stored, so they get little time. */
-function deadlineFor(url: string) {
-  return url.endsWith(".info") ? 5000 : 30_000;
+  return { api: new TranslatingClient(options.botToken, settings), settings, owns, post };
 }
 
 const ignore = () => {};
@@ -129,32 +103,37 @@ export const silent: Logger = {
 
 /** Calls that leave a mark, so that repeating them blindly could double it. */
 const POSTS = /^(chat\.(post|\w+Stream)|files\.complete|response_url)/;
-const NEVER_LEFT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)$|CERT/;
 const OUTAGE = /^(internal_error|fatal_error|request_timeout|service_unavailable)$/;
 const BAD_TOKEN = /_auth(ed)?$|^token_|^account_inactive$|_token_type$/;
 const FORMAT = /^(invalid_(blocks|chunks)|msg_(blocks_)?too_long|no_text)/;
 const OUTSIDE = /^(not_in_channel|channel_not_found)$/;
 
+function kindOfSilence(method: string) {
+  return POSTS.test(method) ? "uncertain" : "temporary";
+}
+
 export function translate(method: string, error: unknown): PlatformError {
-  if (error instanceof PlatformError) return error;
-  const unsure: Failure = { kind: POSTS.test(method) ? "uncertain" : "temporary" };
   if (error instanceof WebAPIRateLimitedError) return wait(method, error.retryAfter);
-  if (error instanceof WebAPIPlatformError) return refusal(method, error.data, unsure);
-  if (error instanceof WebAPIHTTPError) {
-    const { statusCode } = error;
-    // Slack's API refuses with a 200, so a 4xx other than "no such thing" is a proxy's or a glitch.
-    const settled = statusCode === 404 || statusCode === 410 || !method.includes(".");
-    const failure: Failure =
-      statusCode >= 500 ? unsure : { kind: settled ? "permanent" : "temporary" };
-    return new PlatformError(`Slack answered ${method} with HTTP ${statusCode}.`, failure);
-  }
+  if (error instanceof WebAPIPlatformError) return refusal(method, error.data);
+  if (error instanceof WebAPIHTTPError) return httpFailure(method, { status: error.statusCode });
   const cause = error instanceof WebAPIRequestError ? error.original : error;
+  // This is how the SDK reports a 429 that names no wait.
   if (reasonOf(cause).startsWith("Retry header")) return wait(method, 1);
-  const code = cause instanceof Error && "code" in cause ? String(cause.code) : "";
-  return new PlatformError(
-    `Could not reach Slack for ${method}: ${reasonOf(cause) || code}. Check the network and proxy.`,
-    NEVER_LEFT.test(code) ? { kind: "temporary" } : unsure,
-  );
+  return unanswered(`Slack's ${method}`, cause, kindOfSilence(method));
+}
+
+/** The error for an HTTP status that is no success. */
+export function httpFailure(
+  method: string,
+  { status, headers }: { status: number; headers?: Headers },
+): PlatformError {
+  if (status === 429) return wait(method, Number(headers?.get("retry-after")) || 1);
+  const message = `Slack answered ${method} with HTTP ${status}.`;
+  if (status >= 500) return new PlatformError(message, { kind: kindOfSilence(method) });
+  // The API's methods, whose names have a dot, refuse with a 200. So there, a status other than
+  // "no such thing" is a proxy's or a glitch.
+  const settled = status === 404 || status === 410 || !method.includes(".");
+  return new PlatformError(message, { kind: settled ? "permanent" : "temporary" });
 }
 
 /** Posts are limited per channel, and every other method per workspace. */
@@ -164,15 +143,18 @@ function wait(method: string, seconds: number) {
   return new PlatformError(message, { kind: "wait", ms: seconds * 1000, scope });
 }
 
-function refusal(method: string, data: WebAPIPlatformError["data"], unsure: Failure) {
+function refusal(method: string, data: WebAPIPlatformError["data"]) {
+  const unsure: Failure = { kind: kindOfSilence(method) };
   const code = data.error ?? "unknown_error";
   // The SDK gives a body that is no JSON as the code.
-  if (!/^\w+$/.test(code))
+  if (!/^\w+$/.test(code)) {
     return new PlatformError(`Slack's answer to ${method} was unreadable.`, unsure);
+  }
   if (/^rate_?limited$/.test(code)) return wait(method, data.response_metadata?.retryAfter ?? 1);
   const because = FORMAT.test(code) ? "format" : code === "message_not_found" ? "gone" : undefined;
   const message = `Slack refused ${method}: ${code}. ${fixFor(method, code, data)}`.trim();
-  return new Refusal(code, message, OUTAGE.test(code) ? unsure : { kind: "permanent", because });
+  const failure: Failure = OUTAGE.test(code) ? unsure : { kind: "permanent", because };
+  return new PlatformRefusal(message, failure, code);
 }
 
 function fixFor(method: string, code: string, data: object) {
@@ -184,4 +166,11 @@ function fixFor(method: string, code: string, data: object) {
     return `Add the scope ${"needed" in data ? data.needed : "it needs"}, then reinstall the app.`;
   }
   return OUTSIDE.test(code) ? "Check the channel's id, and invite the bot to it." : "";
+}
+
+/** A field that the answer to a method must have. */
+export function given(field: string | undefined, method: string): string {
+  if (field) return field;
+  const message = `Slack's answer to ${method} was incomplete. Check SLACK_API_URL.`;
+  throw new PlatformError(message, { kind: "permanent" });
 }

@@ -1,51 +1,47 @@
-import { type Link, PlatformError, type Surroundings } from "../../src/protocol/index.ts";
-import type { Client, SlackOptions } from "./client.ts";
+import { once } from "node:events";
+import { type Link, PlatformError } from "../../src/protocol/index.ts";
 import { channelOf, decode } from "./decode.ts";
 import type { Directory } from "./directory.ts";
+import type { Parts } from "./index.ts";
 import { readPayload } from "./payloads.ts";
 
 /** What a way of receiving works with. */
 export interface Reception {
   link: Link;
+  /** Aborts when listening ends, for whatever reason. */
   signal: AbortSignal;
   /** Stores what Slack delivered. Acknowledge it only once this resolves. */
-  take(body: unknown): Promise<void>;
+  store(body: unknown): Promise<void>;
 }
 
-interface Parts {
-  options: SlackOptions;
-  client: Client;
-  directory: Directory;
-  surroundings: Surroundings;
-}
-
-/** Receives through Socket Mode or the webhook, and loads only the one that is in use. */
-export async function listen(parts: Parts, link: Link, signal: AbortSignal): Promise<void> {
-  const { options, client, directory, surroundings } = parts;
-  const reception = { link, signal, take: intake(link, directory) };
-
-  async function load() {
-    const { appToken, signingSecret } = options;
-    if (appToken) {
-      const { receiveOverSocket } = await import("./socket.ts");
-      return () => receiveOverSocket(appToken, reception, client, surroundings);
-    }
-    if (signingSecret) {
-      const { receiveOverWebhook } = await import("./webhook.ts");
-      return () => receiveOverWebhook(signingSecret, reception, surroundings);
-    }
-    throw new PlatformError(NO_WAY_IN, { kind: "permanent" });
+/** Receives through Socket Mode or the webhook until the signal aborts or the connection dies. */
+export async function listen(parts: Parts, link: Link, stop: AbortSignal): Promise<void> {
+  if (stop.aborted) return;
+  const ended = new AbortController();
+  const signal = AbortSignal.any([stop, ended.signal]);
+  try {
+    const prepared = Promise.all([loadReceiver(parts), parts.directory.self()]);
+    await Promise.race([prepared, once(signal, "abort")]);
+    if (signal.aborted) return;
+    const [receive] = await prepared;
+    if (!signal.aborted) await receive({ link, signal, store: intake(link, parts.directory) });
+  } finally {
+    ended.abort();
   }
+}
 
-  const prepared = Promise.all([load(), directory.self()]);
-  await new Promise((resolve, reject) => {
-    if (signal.aborted) resolve(undefined);
-    signal.addEventListener("abort", resolve);
-    prepared.then(resolve, reject).finally(() => signal.removeEventListener("abort", resolve));
-  });
-  if (signal.aborted) return;
-  const [receive] = await prepared;
-  if (!signal.aborted) await receive();
+/** Loads only the way of receiving that is in use. */
+async function loadReceiver(parts: Parts): Promise<(reception: Reception) => Promise<void>> {
+  const { appToken, signingSecret } = parts.options;
+  if (appToken) {
+    const { receiveOverSocket } = await import("./socket.ts");
+    return (reception) => receiveOverSocket(parts, appToken, reception);
+  }
+  if (signingSecret) {
+    const { receiveOverWebhook } = await import("./webhook.ts");
+    return (reception) => receiveOverWebhook(parts, signingSecret, reception);
+  }
+  throw new PlatformError(NO_WAY_IN, { kind: "permanent" });
 }
 
 export const NO_WAY_IN =

@@ -5,7 +5,7 @@ import {
   reasonOf,
   type Surroundings,
 } from "../../src/protocol/index.ts";
-import type { Client } from "./client.ts";
+import { type Client, given } from "./client.ts";
 
 /** The bot's own ids. */
 export interface Self {
@@ -22,15 +22,15 @@ export interface Profile {
 export type Directory = ReturnType<typeof createDirectory>;
 
 /** Short enough that someone who has been made a guest soon counts as one. */
-const KEPT = 10 * 60_000;
-const RETRY = 2000;
+const KEPT_MS = 10 * 60_000;
+const RETRY_MS = 2000;
 
 /** Who is who. A failed look-up gives the bare id, and never stops a message. */
-export function createDirectory({ call }: Client, { clock, log }: Surroundings) {
+export function createDirectory({ api }: Client, { clock, log }: Surroundings) {
   let known: Promise<Self> | undefined;
 
   async function identify(): Promise<Self> {
-    const { user_id, bot_id, team_id } = await call("auth.test", (web) => web.auth.test());
+    const { user_id, bot_id, team_id } = await api.auth.test();
     if (user_id) return { user: user_id, bot: bot_id, team: team_id };
     const message = "Slack named no user for the bot token. Check SLACK_BOT_TOKEN.";
     throw new PlatformError(message, { kind: "permanent" });
@@ -44,6 +44,7 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
     return known;
   }
 
+  /** `unknown` gives the stand-in for an id that could not be looked up. */
   function cached<T>(
     lookUp: (id: string) => Promise<T>,
     unknown: (id: string, forGood: boolean) => T,
@@ -55,13 +56,13 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
       const value: Promise<T> = lookUp(id).catch((error) => {
         log.warn({ id, reason: reasonOf(error) }, "A Slack look-up failed");
         const failure = error instanceof PlatformError ? error.failure : undefined;
-        const pause = failure?.kind === "wait" ? failure.ms : RETRY;
+        const pause = failure?.kind === "wait" ? failure.ms : RETRY_MS;
         const forGood = failure?.kind === "permanent";
-        entry.until = clock.now() + (forGood ? KEPT : pause);
+        entry.until = clock.now() + (forGood ? KEPT_MS : pause);
         // Through an outage, what Slack last said still holds.
         return hit && !forGood ? hit.value : unknown(id, forGood);
       });
-      const entry = { value, until: clock.now() + KEPT };
+      const entry = { value, until: clock.now() + KEPT_MS };
       cache.set(id, entry);
       return value;
     };
@@ -69,7 +70,7 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
 
   async function profile(id: string): Promise<Profile> {
     const { team } = await self();
-    const { user = {} } = await call("users.info", (web) => web.users.info({ user: id }));
+    const { user = {} } = await api.users.info({ user: id });
     const name = user.profile?.display_name || user.profile?.real_name || user.name || id;
     const bot = user.is_bot || id === "USLACKBOT";
     const author = { platform: "slack", id, name, team: user.team_id, ...(bot && { bot }) };
@@ -79,12 +80,17 @@ export function createDirectory({ call }: Client, { clock, log }: Surroundings) 
   }
 
   async function channelName(channel: string) {
-    const found = await call("conversations.info", (web) => web.conversations.info({ channel }));
-    return found.channel?.name;
+    return (await api.conversations.info({ channel })).channel?.name;
+  }
+
+  async function openDm(users: string) {
+    const { channel } = await api.conversations.open({ users });
+    return given(channel?.id, "conversations.open");
   }
 
   return {
     self,
+    openDm,
     profile: cached(profile, (id, forGood): Profile => {
       const author = { platform: "slack", id, name: id };
       return forGood ? { author } : { author, standing: "unknown" };

@@ -38,9 +38,10 @@ export function toMarkdown(mrkdwn: string, names: ReadonlyMap<string, string>): 
     const crowded =
       (fenced || afterFence) && /^[^\n]/.test(text) && !/^\n?$/.test(markdown.slice(-1));
     if (crowded) markdown += "\n";
-    if (fenced)
-      markdown += `\`\`\`\n${piece(text.slice(3, -3), true).replace(/^\n|\n$/g, "")}\n\`\`\``;
-    else markdown += piece(inCode ? text : restyle(text), inCode);
+    if (fenced) {
+      const code = piece(text.slice(3, -3), true).replace(/^\n|\n$/g, "");
+      markdown += ["```", code, "```"].join("\n");
+    } else markdown += piece(inCode ? text : restyle(text), inCode);
     afterFence = fenced;
   }
   return markdown;

@@ -1,4 +1,7 @@
 import { z } from "zod";
+import type { Inbound } from "../../src/protocol/index.ts";
+
+// The fields of Slack's payloads that the adapter reads.
 
 const text = z.string().optional();
 
@@ -101,7 +104,9 @@ const envelopeSchema = z.object({
 const IRRELEVANT = /^(app_home_opened|app_context_changed|assistant_thread_|agent_session_title)/;
 
 /** Reads what Slack delivered. What is known but irrelevant gives nothing. */
-export function readPayload(body: unknown): Payload | Unreadable | undefined {
+export function readPayload(
+  body: unknown,
+): Payload | Extract<Inbound, { type: "skipped" }> | undefined {
   const { event, event_id } = envelopeSchema.safeParse(body).data ?? {};
   const inner = event ?? body;
   const fields = typeof inner === "object" && inner !== null ? inner : {};
@@ -113,10 +118,4 @@ export function readPayload(body: unknown): Payload | Unreadable | undefined {
   const name = /^\w{1,64}$/.test(type) ? type : "unnamed";
   const reason = `Unknown or incomplete Slack event: ${name}`;
   return { type: "skipped", id: event_id ?? crypto.randomUUID(), reason };
-}
-
-interface Unreadable {
-  type: "skipped";
-  id: string;
-  reason: string;
 }

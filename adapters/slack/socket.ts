@@ -2,16 +2,12 @@ import http from "node:http";
 import https from "node:https";
 import type { Duplex } from "node:stream";
 import { SocketModeClient } from "@slack/socket-mode";
-import {
-  type Network,
-  PlatformError,
-  reasonOf,
-  type Surroundings,
-} from "../../src/protocol/index.ts";
-import { type Client, silent, translate } from "./client.ts";
+import { type Network, PlatformError, reasonOf } from "../../src/protocol/index.ts";
+import { silent, translate } from "./client.ts";
 import type { Reception } from "./connect.ts";
+import type { Parts } from "./index.ts";
 
-const CONNECT_DEADLINE = 20_000;
+const OPENING_MS = 20_000;
 const REFRESH = /"reason":\s*"(warning|refresh_requested)"/;
 
 /**
@@ -36,10 +32,9 @@ class Socket extends SocketModeClient {
 
 /** Holds one connection until the signal aborts or the connection dies. */
 export async function receiveOverSocket(
+  { client: { settings }, network, clock, log }: Parts,
   appToken: string,
-  { link, signal, take }: Reception,
-  { settings }: Client,
-  { network, clock, log }: Surroundings,
+  { link, signal, store }: Reception,
 ): Promise<void> {
   const closing = new AbortController();
   const client = new Socket({
@@ -56,7 +51,6 @@ export async function receiveOverSocket(
   const ended = new Promise<PlatformError | undefined>((resolve) => {
     end = resolve;
   });
-  const stop = () => end();
   const lose = (what: string) =>
     end(new PlatformError(`The connection to Slack ${what}.`, { kind: "temporary" }));
   let cancelDeadline: (() => void) | undefined;
@@ -64,7 +58,7 @@ export async function receiveOverSocket(
   /** On a refresh, the old socket serves until Slack closes it, so there is no gap. */
   function open() {
     if (cancelDeadline) return;
-    cancelDeadline = clock.after(CONNECT_DEADLINE, () => lose("did not open in time"));
+    cancelDeadline = clock.after(OPENING_MS, () => lose("did not open in time"));
     client.start().then(
       () => {
         cancelDeadline?.();
@@ -76,7 +70,7 @@ export async function receiveOverSocket(
   }
 
   client.on("slack_event", ({ body, ack }) => {
-    take(body)
+    store(body)
       .then(() => ack())
       .catch((error) =>
         log.warn({ reason: reasonOf(error) }, "A Slack event was not acknowledged"),
@@ -85,11 +79,10 @@ export async function receiveOverSocket(
   client.on("refresh", open);
   // The SDK pings, and hangs up on a socket that stays silent for five seconds.
   client.on("disconnected", () => lose("closed or fell silent"));
-  signal.addEventListener("abort", stop);
+  signal.addEventListener("abort", () => end());
   open();
 
   const failure = await ended;
-  signal.removeEventListener("abort", stop);
   cancelDeadline?.();
   const disconnected = client.disconnect();
   if (!failure) await disconnected;

@@ -2,17 +2,18 @@ import type { AnyChunk } from "@slack/types";
 import { LRUCache } from "lru-cache";
 import {
   type Address,
-  type Clock,
+  failedAs,
   PlatformError,
   type Post,
   reasonOf,
+  refusedWith,
   type Task,
 } from "../../src/protocol/index.ts";
-import { type Client, failedAs, refused } from "./client.ts";
-import { clip, contentOf, metadataOf, speakerOf } from "./encode.ts";
-import type { History } from "./history.ts";
+import { given } from "./client.ts";
+import { contentOf, metadataOf, shorten, speakerOf, UNAVAILABLE } from "./encode.ts";
+import { openStreams } from "./history.ts";
+import type { Parts } from "./index.ts";
 import { render } from "./render.ts";
-import { given } from "./send.ts";
 
 /** What an open stream is known to show. */
 interface Shown {
@@ -21,14 +22,15 @@ interface Shown {
 }
 
 const CLOSED = ["message_not_in_streaming_state", "stopped_by_user"];
-const UNAVAILABLE = ["feature_disabled", "unknown_method", "missing_scope"];
 const STATUS = { running: "in_progress", done: "complete", failed: "error" } as const;
 
 /**
  * Native streams, and the edits that finish them. An append has no offset, so it is made only on a
  * stream whose text is known for sure. Any other is stopped and then replaced whole.
  */
-export function createStreams({ call }: Client, history: History, clock: Clock) {
+export function createStreams(parts: Parts) {
+  const { client, clock } = parts;
+  const { chat } = client.api;
   const streams = new LRUCache<string, Shown | "unknown">({ max: 1000 });
   const keyOf = (address: Address, ts: string) => `${address.channel}/${ts}`;
   let unavailableUntil = 0;
@@ -37,24 +39,18 @@ export function createStreams({ call }: Client, history: History, clock: Clock) 
     const { address, requester } = post;
     const chunks = chunksBetween({ text: "", tasks: [] }, shown);
     const recipient = { recipient_user_id: requester?.id, recipient_team_id: requester?.team };
-    const thread_ts = address.thread;
+    const { channel, thread: thread_ts } = address;
     if (!thread_ts) throw abandon("it needs a thread");
     const since = clock.now();
     try {
-      const args = {
-        channel: address.channel,
-        thread_ts,
-        chunks,
-        ...recipient,
-        ...speakerOf(post),
-      };
-      const { ts } = await call("chat.startStream", (web) => web.chat.startStream(args));
+      const args = { channel, thread_ts, chunks, ...recipient, ...speakerOf(post) };
+      const { ts } = await chat.startStream(args);
       return given(ts, "chat.startStream");
     } catch (error) {
-      if (refused(error, ...UNAVAILABLE)) unavailableUntil = clock.now() + 10 * 60_000;
+      if (refusedWith(error, ...UNAVAILABLE)) unavailableUntil = clock.now() + 10 * 60_000;
       if (!failedAs(error, "uncertain")) throw error;
       // A start carries no metadata. If it got through, it is the open stream that we do not know.
-      const open = await history.openStreams(address, since).catch(() => []);
+      const open = await openStreams(parts, address, since).catch(() => []);
       const orphan = open.findLast((ts) => !streams.has(keyOf(address, ts)));
       if (!orphan) throw abandon(reasonOf(error));
       return orphan;
@@ -79,11 +75,11 @@ export function createStreams({ call }: Client, history: History, clock: Clock) 
     if (args.chunks.length === 0) return id;
     streams.set(key, "unknown");
     try {
-      await call("chat.appendStream", (web) => web.chat.appendStream(args));
+      await chat.appendStream(args);
       streams.set(key, after);
       return id;
     } catch (error) {
-      if (refused(error, ...CLOSED)) streams.delete(key);
+      if (refusedWith(error, ...CLOSED)) streams.delete(key);
       if (failedAs(error, "uncertain")) throw abandon(reasonOf(error));
       if (failedAs(error, "wait") || failedAs(error, "temporary")) streams.set(key, before);
       throw error;
@@ -97,12 +93,10 @@ export function createStreams({ call }: Client, history: History, clock: Clock) 
     const args = { channel: post.address.channel, ts, metadata: metadataOf(post) };
     streams.delete(key);
     try {
-      await call("chat.stopStream", (web) =>
-        web.chat.stopStream(chunks.length > 0 ? { ...args, chunks } : args),
-      );
+      await chat.stopStream(chunks.length > 0 ? { ...args, chunks } : args);
       return true;
     } catch (error) {
-      if (refused(error, ...CLOSED)) return false;
+      if (refusedWith(error, ...CLOSED)) return false;
       if (failedAs(error, "wait")) streams.set(key, before);
       throw error;
     }
@@ -118,12 +112,11 @@ export function createStreams({ call }: Client, history: History, clock: Clock) 
     } else if (shown) await stop(ts, post);
 
     const args = { channel: post.address.channel, ts, ...content, metadata: metadataOf(post) };
-    const update = () => call("chat.update", (web) => web.chat.update(args));
-    await update().catch(async (error) => {
+    await chat.update(args).catch(async (error) => {
       // After a restart, this is how we learn that the message is an open stream.
-      if (!refused(error, "streaming_state_conflict")) throw error;
+      if (!refusedWith(error, "streaming_state_conflict")) throw error;
       await stop(ts, post);
-      await update();
+      await chat.update(args);
     });
   }
 
@@ -147,7 +140,7 @@ function chunksBetween(before: Shown, after: Shown): AnyChunk[] {
     ({ id, title, status }): AnyChunk => ({
       type: "task_update",
       id,
-      title: clip(title.replaceAll("<", "‹"), 256),
+      title: shorten(title.replaceAll("<", "‹"), 256),
       status: STATUS[status],
     }),
   );

@@ -5,19 +5,20 @@ import {
   parseHTTPRequestBody,
 } from "@slack/bolt/dist/receivers/HTTPModuleFunctions.js";
 import { isValidSlackRequest } from "@slack/bolt/dist/receivers/verify-request.js";
-import { reasonOf, type Surroundings } from "../../src/protocol/index.ts";
+import { reasonOf } from "../../src/protocol/index.ts";
 import type { Reception } from "./connect.ts";
+import type { Parts } from "./index.ts";
 
-const BODY_LIMIT = 2 ** 20;
+const BODY_BYTES = 2 ** 20;
 
 /** Serves events, commands and clicks on one path, with Bolt's own checks and parsing. */
 export async function receiveOverWebhook(
+  { clock, log }: Parts,
   signingSecret: string,
-  { link, signal, take }: Reception,
-  { clock, log }: Surroundings,
+  { link, signal, store }: Reception,
 ): Promise<void> {
   async function answer(request: IncomingMessage): Promise<[status: number, body?: string]> {
-    const buffered = await bufferIncomingMessage(request, BODY_LIMIT).catch(() => undefined);
+    const buffered = await bufferIncomingMessage(request, BODY_BYTES).catch(() => undefined);
     if (!buffered) return [413, "The body is incomplete or over 1 MiB."];
     const body = buffered.rawBody.toString();
     // Slack tries a command URL's certificate with an unsigned request.
@@ -36,7 +37,7 @@ export async function receiveOverWebhook(
       return [400, "The body is neither JSON nor a form."];
     }
     if (payload?.type === "url_verification") return [200, String(payload.challenge)];
-    if (!payload?.ssl_check) await take(payload);
+    if (!payload?.ssl_check) await store(payload);
     return [200];
   }
 

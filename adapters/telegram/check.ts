@@ -1,8 +1,8 @@
 import { type Finding, reasonOf } from "../../src/protocol/index.ts";
-import type { Client, TelegramOptions } from "./client.ts";
+import type { Parts } from "./index.ts";
 
 /** Looks at the token, privacy mode and the webhook. It changes nothing and takes no update. */
-export async function check(client: Client, { webhookUrl }: TelegramOptions): Promise<Finding[]> {
+export async function check({ client, options }: Parts): Promise<Finding[]> {
   const findings: Finding[] = [];
   const note = (level: Finding["level"], message: string) => findings.push({ level, message });
   try {
@@ -19,7 +19,7 @@ export async function check(client: Client, { webhookUrl }: TelegramOptions): Pr
       );
     }
     const { url, pending_update_count, last_error_message } = await client.api.getWebhookInfo();
-    if (url && url !== webhookUrl) {
+    if (url && url !== options.webhookUrl) {
       note(
         "warning",
         "The bot has another webhook, which the hub will take away when it starts. " +

@@ -1,8 +1,13 @@
-import type { Readable } from "node:stream";
-import type { ApiError, UserFromGetMe } from "grammy/types";
+import type { ApiError } from "grammy/types";
 // The web build is the same SDK without node-fetch, and loads in a tenth of the time.
-import { Api, HttpError, type RawApi } from "grammy/web";
-import { PlatformError, reasonOf, type Surroundings } from "../../src/protocol/index.ts";
+import { Api, HttpError } from "grammy/web";
+import {
+  type Failure,
+  PlatformError,
+  type Surroundings,
+  unanswered,
+  within,
+} from "../../src/protocol/index.ts";
 
 export interface TelegramOptions {
   /** From @BotFather. */
@@ -20,100 +25,53 @@ export interface Signal extends AbortSignal {
   dispatchEvent(event: unknown): boolean;
 }
 
-/** The Bot API. Each call is made once, has a deadline and fails with a `PlatformError`. */
-export interface Client {
-  api: RawApi;
-  /** Asks Telegram who the bot is, and remembers the answer for `account`. */
-  identify(signal?: Signal): Promise<UserFromGetMe>;
-  account(): Promise<string>;
-  download(fileId: string, signal: AbortSignal): Promise<Readable>;
-}
+export type Client = ReturnType<typeof createClient>;
 
 const CALL_MS = 20_000;
-const TRANSFER_MS = 120_000;
+const UPLOAD_MS = 120_000;
+const late = new Error("no answer came in time");
 
-export function createClient(options: TelegramOptions, { network, clock }: Surroundings): Client {
+/** The Bot API on our network. It tries once, with a deadline, and throws only `PlatformError`. */
+export function createClient(options: TelegramOptions, { network, clock }: Surroundings) {
   const { botToken } = options;
   const apiRoot = (options.apiRoot ?? "https://api.telegram.org").replace(/\/+$/, "");
   const { raw: api, config } = new Api(botToken, { apiRoot, fetch: network.fetch });
   let account: string | undefined;
 
-  /** A signal that aborts after `ms`, or with `outer`, until it is released. */
-  function deadline(ms: number, outer?: Listenable) {
-    const controller = new AbortController();
-    const abort = () => controller.abort();
-    const cancel = clock.after(ms, abort);
-    if (outer?.aborted) abort();
-    outer?.addEventListener("abort", abort);
-    function release() {
-      cancel();
-      outer?.removeEventListener("abort", abort);
-    }
-    const signal: Signal = controller.signal;
-    return { signal, release };
-  }
-
-  function unanswered(method: string, error: unknown, late: boolean) {
-    const cause = error instanceof HttpError ? error.error : error;
-    const reason = late
-      ? "no answer came in time"
-      : wordsFor(cause).replaceAll(botToken, "[token]");
-    return new PlatformError(
-      `Telegram's ${method} failed: ${reason}. If this goes on, check the network and the proxy.`,
-      { kind: neverLeft(cause) ? "temporary" : kindOfSilence(method) },
-    );
-  }
-
   config.use(async (call, method, payload, outer) => {
     const held = "timeout" in payload ? Number(payload.timeout) * 1000 : 0;
-    const uploads = method === "sendDocument" || method === "sendPhoto";
-    const { signal, release } = deadline(uploads ? TRANSFER_MS : CALL_MS + held, outer);
-    try {
-      const answer = await call(method, payload, signal);
-      if (answer.ok) return answer;
-      throw refusal(method, answer, String(answer.description).replaceAll(botToken, "[token]"));
-    } catch (error) {
-      throw error instanceof PlatformError ? error : unanswered(method, error, signal.aborted);
-    } finally {
-      release();
-    }
+    const ms = method === "sendDocument" || method === "sendPhoto" ? UPLOAD_MS : CALL_MS + held;
+    const signal = outer instanceof AbortSignal ? outer : undefined;
+    const answer = await within({ clock, ms, late, signal }, (limited: Signal) =>
+      call(method, payload, limited),
+    ).catch((error) => {
+      throw unanswered(`Telegram's ${method}`, causeOf(error), kindOfSilence(method));
+    });
+    if (answer.ok) return answer;
+    throw refusal(method, answer, String(answer.description).replaceAll(botToken, "[token]"));
   });
 
+  /** Asks Telegram who the bot is, and remembers the answer for `account`. */
   async function identify(signal?: Signal) {
     const me = await api.getMe(signal);
     account = String(me.id);
     return me;
   }
 
-  async function download(file_id: string, outer: Signal) {
-    const { file_path } = await api.getFile({ file_id }, outer);
-    const { signal, release } = deadline(TRANSFER_MS, outer);
-    const url = `${apiRoot}/file/bot${botToken}/${file_path}`;
-    const { ok, status, stream } = await network.fetch(url, { signal }).catch((error) => {
-      release();
-      throw unanswered("download", error, signal.aborted);
-    });
-    stream.once("close", release);
-    if (ok) return stream;
-    stream.destroy();
-    throw new PlatformError(`Telegram did not hand the file over (${status}). Send it again.`, {
-      kind: status >= 500 ? "temporary" : "permanent",
-    });
-  }
-
-  return { api, identify, download, account: async () => account ?? String((await identify()).id) };
+  return {
+    api,
+    identify,
+    /** The bot's user id. */
+    account: async () => account ?? String((await identify()).id),
+    /** It holds the token, so it belongs in no error. */
+    fileUrl: (path: string | undefined) => `${apiRoot}/file/bot${botToken}/${path}`,
+  };
 }
 
-/** What Node's signals and grammy's have in common. */
-interface Listenable {
-  aborted: boolean;
-  addEventListener(type: "abort", listener: () => void): void;
-  removeEventListener(type: "abort", listener: () => void): void;
-}
-
-/** Whether Telegram refused a call for good, as opposed to failing or asking for patience. */
-export function isRefusal(error: unknown): error is PlatformError {
-  return error instanceof PlatformError && error.failure.kind === "permanent";
+/** The parser's own words quote the answer, and an error page can quote the token in the URL. */
+function causeOf(error: unknown): unknown {
+  const cause = error instanceof HttpError ? error.error : error;
+  return cause instanceof SyntaxError ? "the answer was not the Bot API's JSON" : cause;
 }
 
 /** Telegram has no error codes beyond HTTP's, so its words are matched. */
@@ -139,7 +97,7 @@ function refusal(method: string, answer: ApiError, words: string): PlatformError
   return new PlatformError(message, failureOf(method, answer, words));
 }
 
-function failureOf(method: string, answer: ApiError, words: string): PlatformError["failure"] {
+function failureOf(method: string, answer: ApiError, words: string): Failure {
   const { error_code: code, parameters } = answer;
   const channel = parameters?.migrate_to_chat_id;
   if (channel) return { kind: "moved", channel: String(channel) };
@@ -156,17 +114,4 @@ function failureOf(method: string, answer: ApiError, words: string): PlatformErr
 /** Only a call that shows something to people leaves any doubt when its answer is lost. */
 function kindOfSilence(method: string) {
   return /^(send|edit|answer|create)/.test(method) ? "uncertain" : "temporary";
-}
-
-/** The look-up, the connection or its certificate failed, so no request was written. */
-function neverLeft(error: unknown): boolean {
-  if (error instanceof AggregateError) return error.errors.every(neverLeft);
-  if (!(error instanceof Error)) return false;
-  if ("syscall" in error && /^(connect|getaddrinfo)$/.test(String(error.syscall))) return true;
-  return "code" in error && /CERT|SIGNATURE/.test(String(error.code));
-}
-
-function wordsFor(error: unknown): string {
-  if (error instanceof SyntaxError) return "the answer was not the Bot API's JSON";
-  return reasonOf(error instanceof AggregateError ? error.errors[0] : error);
 }

@@ -1,24 +1,23 @@
 import type { Update } from "grammy/types";
-import {
-  type Clock,
-  type Link,
-  PlatformError,
-  pause,
-  reasonOf,
-  type Surroundings,
-} from "../../src/protocol/index.ts";
-import type { Client, Signal, TelegramOptions } from "./client.ts";
+import { type Link, PlatformError, pause, reasonOf } from "../../src/protocol/index.ts";
+import type { Signal } from "./client.ts";
 import { ALLOWED_UPDATES, decode } from "./decode.ts";
-import { serveWebhook } from "./webhook.ts";
+import type { Parts } from "./index.ts";
+import { receiveOverWebhook } from "./webhook.ts";
+
+/** What a way of receiving works with. */
+export interface Reception {
+  link: Link;
+  signal: Signal;
+  /** Stores what Telegram delivered. Acknowledge it only once this resolves. */
+  store(updates: Update[]): Promise<void>;
+}
 
 const POLL_SECONDS = 25;
 
 /** Receives by webhook or by long polling until the signal aborts or the path dies. */
-export async function listen(
-  { client, options, clock, log }: Surroundings & { client: Client; options: TelegramOptions },
-  link: Link,
-  stop: AbortSignal,
-): Promise<void> {
+export async function listen(parts: Parts, link: Link, stop: AbortSignal): Promise<void> {
+  const { client, options, log } = parts;
   const ended = new AbortController();
   const signal = AbortSignal.any([stop, ended.signal]);
   try {
@@ -29,12 +28,12 @@ export async function listen(
       const items = updates.flatMap((update) => decode(update, bot) ?? []);
       if (items.length > 0) await link.receive(String(me.id), items);
     };
-    register(client, link, signal).catch((error) => {
+    register(parts, link, signal).catch((error) => {
       if (!signal.aborted) log.warn({ reason: reasonOf(error) }, "Telegram shows no command menu");
     });
-    const { webhookUrl: url } = options;
-    if (url) await serveWebhook({ ...options, url, client, link, store, clock, log }, signal);
-    else await poll({ client, link, store, clock }, signal);
+    const reception = { link, signal, store };
+    if (options.webhookUrl) await receiveOverWebhook(parts, options.webhookUrl, reception);
+    else await poll(parts, reception);
   } catch (error) {
     if (stop.aborted) return;
     if (error instanceof PlatformError) throw error;
@@ -47,22 +46,15 @@ export async function listen(
 }
 
 /** In groups the commands are ephemeral, which lets even a bot without rights answer in private. */
-async function register({ api }: Client, { commands }: Link, signal: Signal) {
+async function register({ client: { api } }: Parts, { commands }: Link, signal: Signal) {
   const menu = commands.map(({ name, description }) => ({ command: name, description }));
   await api.setMyCommands({ commands: menu }, signal);
   const ephemeral = menu.map((command) => ({ ...command, is_ephemeral: true }));
   await api.setMyCommands({ commands: ephemeral, scope: { type: "all_group_chats" } }, signal);
 }
 
-interface Polling {
-  client: Client;
-  link: Link;
-  clock: Clock;
-  store(updates: Update[]): Promise<void>;
-}
-
 /** Telegram keeps the position: a batch is acknowledged by the next poll's offset, and no sooner. */
-async function poll({ client: { api }, link, store, clock }: Polling, signal: Signal) {
+async function poll({ client: { api }, clock }: Parts, { link, signal, store }: Reception) {
   await api.deleteWebhook({}, signal);
   let offset: number | undefined;
   // The first poll does not wait, so that it proves the path before health says so.

@@ -3,13 +3,19 @@ import type { InlineKeyboardMarkup, MessageEntity } from "grammy/types";
 import { InputFile, type RawApi } from "grammy/web";
 import { LRUCache } from "lru-cache";
 import { plainText } from "../../src/markdown/index.ts";
-import { type Adapter, PlatformError, type Post, type Receipt } from "../../src/protocol/index.ts";
-import { isRefusal } from "./client.ts";
-import { render } from "./render.ts";
+import {
+  type Adapter,
+  clip,
+  failedAs,
+  PlatformError,
+  type Post,
+  type Receipt,
+  reasonOf,
+} from "../../src/protocol/index.ts";
+import type { Parts } from "./index.ts";
+import { MENTION_ROOM, render } from "./render.ts";
 
-/** Characters of each message that are kept free for the line of `Post.mentions`. */
-export const MENTION_ROOM = 96;
-const MENTIONS = 30;
+const MAX_MENTIONS = 30;
 const ALERT_LENGTH = 200;
 const PHOTO_BYTES = 10_000_000;
 // For a preview Telegram fetches the link, which would let a model's link carry data out unclicked.
@@ -22,7 +28,7 @@ type Extras = Pick<
 >;
 
 /** The sending half of the adapter. */
-export function createSender(api: RawApi): Sending {
+export function createSender({ client: { api } }: Parts): Sending {
   // By `Post.key`, so that another try at a post does not open another topic.
   const topics = new LRUCache<string, number>({ max: 1000 });
 
@@ -80,9 +86,9 @@ export function createSender(api: RawApi): Sending {
 
   async function openTopic({ key, address }: Post, title: string) {
     if (topics.has(key)) return topics.get(key);
-    const request = { chat_id: Number(address.channel), name: cut(title, 128) };
+    const request = { chat_id: Number(address.channel), name: clip(title, 128) };
     const topic = await api.createForumTopic(request).catch((error) => {
-      if (error instanceof PlatformError && error.failure.kind === "wait") throw error;
+      if (failedAs(error, "wait")) throw error;
     });
     if (topic) topics.set(key, topic.message_thread_id);
     return topic?.message_thread_id;
@@ -99,7 +105,7 @@ export function createSender(api: RawApi): Sending {
       if (target.message_id !== undefined) await api.editMessageText({ ...target, ...change });
       else await api.editEphemeralMessageText({ ...target, ...change });
     } catch (error) {
-      if (!isRefusal(error) || !error.message.includes("message is not modified")) throw error;
+      if (!reasonOf(error).includes("message is not modified")) throw error;
     }
   }
 
@@ -113,7 +119,7 @@ export function createSender(api: RawApi): Sending {
     },
     async stream(post) {
       const draft_id = createHash("sha256").update(post.key).digest().readUInt32BE() >>> 1 || 1;
-      const draft = { ...placeOf(post), ...rendered(post), draft_id, can_stop: true };
+      const draft = { ...placeOf(post), ...render(post.body), draft_id, can_stop: true };
       await api.sendMessageDraft(draft);
       return undefined;
     },
@@ -126,7 +132,7 @@ export function createSender(api: RawApi): Sending {
 
 /** Swallows a refusal of this way of sending, so that the next way can be tried. */
 function unlessUnavailable(error: unknown): undefined {
-  const { failure } = isRefusal(error) ? error : {};
+  const failure = error instanceof PlatformError ? error.failure : undefined;
   if (failure?.kind !== "permanent" || failure.because === "format") throw error;
 }
 
@@ -158,23 +164,17 @@ function keyboardOf({ buttons }: Post): InlineKeyboardMarkup | undefined {
   return { inline_keyboard: keys.length <= 3 ? [keys] : keys.map((key) => [key]) };
 }
 
-/** Telegram refuses a whole message for half of a surrogate pair, which a model can write. */
-function rendered({ body }: Post) {
-  const { text, entities } = render(body);
-  return { text: text.replace(/\p{Surrogate}/gu, "\ufffd"), entities };
-}
-
 /** The rendered body, under a line that links to each person who is to be notified. */
 async function contentOf(api: RawApi, post: Post) {
-  const content = rendered(post);
-  const people = post.mentions?.filter((id) => Number(id) > 0).slice(0, MENTIONS);
+  const content = render(post.body);
+  const people = post.mentions?.filter((id) => Number(id) > 0).slice(0, MAX_MENTIONS);
   if (!people?.length) return content;
   const names = await Promise.all(people.map((id) => nameIn(api, post, id)));
   const share = Math.floor(MENTION_ROOM / people.length) - 1;
   const entities: MessageEntity[] = [];
   let line = "";
   for (const [index, id] of people.entries()) {
-    const name = cut(names[index] ?? `user ${id}`, share);
+    const name = clip(names[index] ?? `user ${id}`, share);
     const url = `tg://user?id=${id}`;
     entities.push({ type: "text_link", offset: line.length, length: name.length, url });
     line += `${name} `;
@@ -191,9 +191,4 @@ async function nameIn(api: RawApi, { address, requester }: Post, id: string) {
   const request = { chat_id: Number(address.channel), user_id: Number(id) };
   const member = await api.getChatMember(request).catch(() => undefined);
   return member?.user?.first_name;
-}
-
-/** At most `length` UTF-16 units, without half of a pair at the end. */
-function cut(text: string, length: number) {
-  return text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
 }

@@ -1,21 +1,32 @@
-import type { Adapter, Address, Allowance, Call, Surroundings } from "../../src/protocol/index.ts";
-import { PlatformError } from "../../src/protocol/index.ts";
+import {
+  type Adapter,
+  type Address,
+  type Allowance,
+  type Call,
+  PlatformError,
+  type Surroundings,
+} from "../../src/protocol/index.ts";
 import { check } from "./check.ts";
-import { createClient, type TelegramOptions } from "./client.ts";
+import { type Client, createClient, type TelegramOptions } from "./client.ts";
 import { listen } from "./connect.ts";
-import { createSender, MENTION_ROOM } from "./encode.ts";
+import { download } from "./download.ts";
+import { createSender } from "./encode.ts";
 import { fit } from "./render.ts";
 
-export type { TelegramOptions };
+/** What the adapter's files work with. */
+export interface Parts extends Surroundings {
+  options: TelegramOptions;
+  client: Client;
+}
 
 /** Telegram, through the Bot API: by long polling, or by webhook when `webhookUrl` is set. */
 export function createAdapter(options: TelegramOptions, surroundings: Surroundings): Adapter {
   const client = createClient(options, surroundings);
+  const parts = { ...surroundings, options, client };
   return {
     platform: "telegram",
     capabilities: {
       ...fit,
-      limit: Math.min(fit.limit, 4096 - MENTION_ROOM),
       receiving: options.webhookUrl ? "webhook" : "connection",
       speakers: false,
       uploadLimit: 50_000_000,
@@ -23,10 +34,10 @@ export function createAdapter(options: TelegramOptions, surroundings: Surroundin
       preview: ({ dm }) => (dm ? "draft" : "edit"),
       pace,
     },
-    ...createSender(client.api),
-    listen: (link, signal) => listen({ ...surroundings, client, options }, link, signal),
-    download: ({ ref }, signal) => client.download(ref, signal),
-    check: () => check(client, options),
+    listen: (link, signal) => listen(parts, link, signal),
+    ...createSender(parts),
+    download: (attachment, signal) => download(parts, attachment, signal),
+    check: () => check(parts),
     async locate(target) {
       const channel = "user" in target ? target.user : target.channel;
       if (!/^-?\d+$/.test(channel)) {

@@ -12,6 +12,7 @@ import type { Block, Fit, Span } from "../../src/protocol/index.ts";
 /** A message takes 4,096 characters and 100 entities. The rest is room for mentions. */
 const MAX_TEXT = 4000;
 const MAX_ENTITIES = 95;
+export const MENTION_ROOM = 4096 - MAX_TEXT;
 /** A code block wraps beyond about this many characters on a phone. */
 const TABLE_WIDTH = 48;
 const INDENT = "   ";

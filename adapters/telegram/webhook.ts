@@ -1,32 +1,23 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Update } from "grammy/types";
-import {
-  type Link,
-  PlatformError,
-  pause,
-  reasonOf,
-  type Surroundings,
-} from "../../src/protocol/index.ts";
-import type { Client, Signal, TelegramOptions } from "./client.ts";
+import { PlatformError, pause, reasonOf } from "../../src/protocol/index.ts";
+import type { Reception } from "./connect.ts";
 import { ALLOWED_UPDATES } from "./decode.ts";
+import type { Parts } from "./index.ts";
 
 const BODY_BYTES = 1024 * 1024;
 const WATCH_MS = 60_000;
 
-interface Webhook extends TelegramOptions, Pick<Surroundings, "clock" | "log"> {
-  url: string;
-  client: Client;
-  link: Link;
-  store(updates: Update[]): Promise<void>;
-}
-
 /** The webhook stays set after the signal aborts, so Telegram keeps trying through a restart. */
-export async function serveWebhook(webhook: Webhook, signal: Signal): Promise<void> {
-  const { url, client, link, store, clock, log } = webhook;
+export async function receiveOverWebhook(
+  { options, client, clock, log }: Parts,
+  url: string,
+  { link, signal, store }: Reception,
+): Promise<void> {
   // Derived rather than random, so that every node of a cluster expects the same one.
   const secret_token =
-    webhook.webhookSecret || createHmac("sha256", webhook.botToken).update("webhook").digest("hex");
+    options.webhookSecret || createHmac("sha256", options.botToken).update("webhook").digest("hex");
   const expected = digest(secret_token);
 
   async function statusFor(request: IncomingMessage) {

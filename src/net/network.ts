@@ -26,7 +26,7 @@ export async function openNetwork(): Promise<Network & { close(): void }> {
     const key = `${secure} ${proxy}`;
     let agent = agents.get(key);
     if (!agent) {
-      if (proxies && proxy) agent = proxies.proxyAgent(proxy, POOL);
+      if (proxies && proxy) agent = new proxies.ProxyAgent(proxy, POOL);
       else agent = secure ? new https.Agent(POOL) : new http.Agent(POOL);
       agents.set(key, agent);
     }
@@ -50,9 +50,16 @@ export async function openNetwork(): Promise<Network & { close(): void }> {
         open = response;
         resolve(new NodeResponse(url, response));
       });
-      request.on("error", reject);
+      // With several addresses to try, Node's own error has no message.
+      request.on("error", (error) =>
+        reject(error instanceof AggregateError ? error.errors[0] : error),
+      );
       if (signal) {
-        const abort = () => open.destroy(signal.reason);
+        const abort = () => {
+          open.destroy(signal.reason);
+          // A request that still waits for a proxy's tunnel reports nothing by itself.
+          reject(signal.reason);
+        };
         signal.addEventListener("abort", abort);
         request.on("close", () => signal.removeEventListener("abort", abort));
       }
