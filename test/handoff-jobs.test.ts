@@ -42,6 +42,39 @@ describe("a scheduled job that hands off", () => {
     await it.away.sees(await it.thread(), "It was stopped");
   });
 
+  test("takes the handoffs of its earlier runs along too", async () => {
+    const it = await withJob("Pass to desk");
+    await runNext(it);
+    const { id } = await runNext(it);
+    await until(() => postsWith(it.away, "Billing is on it").length === 2);
+    await it.api.call("DELETE", `/v1/schedules/${id}`);
+    await until(() => postsWith(it.away, "It was stopped").length === 2);
+  });
+
+  test("alerts its owner when a handoff times out after the job has run again", async () => {
+    const it = await withJob("Pass to desk");
+    for (let day = 1; day <= 3; day++) {
+      await runNext(it);
+      await until(() => postsWith(it.away, "Billing is on it").length === day);
+    }
+    const { id, last } = await newest(it);
+    await it.api.call("PATCH", `/v1/schedules/${id}`, { paused: true });
+    it.clock.advance(25 * HOUR);
+    await it.home.sees(it.dm, /The scheduled job .* failed: Its handoff to desk is closed/);
+    expect((await newest(it)).last).toEqual(last);
+  });
+
+  test("still shows its latest run when an earlier one's handoff is resolved", async () => {
+    const it = await withJob("Pass to desk");
+    await runNext(it);
+    const first = await it.thread();
+    await it.away.sees(first, "Billing is on it");
+    const { last } = await runNext(it);
+    it.away.say(it.maya, first, "/resolve Sent", { mention: true });
+    await it.home.sees(it.dm, /Triage read: .*Sent/);
+    expect(await newest(it)).toMatchObject({ status: "waiting", last });
+  });
+
   test.each(["is closed to the bot", "never resolves it"])(
     "fails with an alert when the channel %s",
     async (how) => {
@@ -77,4 +110,26 @@ describe("a scheduled job that hands off", () => {
     );
     expect(await listed(it)).toHaveLength(1);
   });
+});
+
+test.each([
+  ["an API client", undefined, "Scheduled as"],
+  ["another hub", { hops: 1 }, "cannot add schedules"],
+])("a job that %s asked for, once a question has come back", async (_, meta, result) => {
+  const it = await desk({
+    config: { agents: agents({ triage: { handoffs: ["billing"] }, billing: {} }) },
+    script: parts({
+      triage({ last }) {
+        if (last.role !== "tool") return call("ask_agent", { agent: "billing", question: "When?" });
+        return last.text.includes("billing answered") ? call("schedule", DAILY) : last.text;
+      },
+      billing: () => "At nine",
+    }),
+  });
+  const talk = await it.api.open("triage");
+  await talk.send("Ask, then schedule it", { meta });
+  const answer = await until(async () =>
+    (await talk.history()).find(({ content }) => /Scheduled as|cannot add/.test(content)),
+  );
+  expect(answer.content).toContain(result);
 });

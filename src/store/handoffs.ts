@@ -1,8 +1,9 @@
 import { type Address, identityOf } from "../protocol/index.ts";
 import type { Conversation } from "./conversations.ts";
 import type { Param, Queries, Tx } from "./db.ts";
-import { containing } from "./facts.ts";
+import type { Letter } from "./outbox.ts";
 import type { Request } from "./runs.ts";
+import { containing } from "./sql.ts";
 
 /** How long the record of a handoff outlives it. Its events and audit entries stay. */
 const KEPT_MS = 7 * 86_400_000;
@@ -23,11 +24,8 @@ export interface Handoff {
   work: Work;
 }
 
-/** Markdown that is to be posted, and the identity whose words it holds. */
-export interface Words {
-  text: string;
-  of: string;
-}
+/** A message that is relayed. */
+export type Relayed = Pick<Letter, "text" | "quotes">;
 
 export interface Work {
   /** The agent that passed it on, and the agent or destination that it went to. */
@@ -43,13 +41,15 @@ export interface Work {
   away?: true;
   there?: Address;
   /** What is to be relayed as soon as that thread is open. */
-  held?: Words[];
-  /** The outcome that waits for a member to send it, and the letter that shows it. */
+  held?: Relayed[];
+  /** The outcome that waits for a member to send it, and the id of the letter that shows it. */
   proposed?: { outcome: string; hops: number; card: string };
   /** It goes to another hub, where its conversation has this id once it is open. */
   remote?: { id?: string };
   /** The answer, or why there is none. */
   outcome?: string;
+  /** The identities whose words are in that outcome, or in the proposed one. */
+  authors?: string[];
 }
 
 async function select(db: Queries, where: string, ...params: Param[]): Promise<Handoff[]> {
@@ -107,10 +107,19 @@ export function openFrom(db: Queries, conversation: string) {
   return select(db, "conversation = ? AND state = 'open' ORDER BY at", conversation);
 }
 
+/** A column of the conversation in which a handoff began. */
+const ofOrigin = (column: string) =>
+  `(SELECT ${column} FROM conversations c WHERE c.id = handoffs.conversation)`;
+
 /** The open handoffs that began anywhere in a channel. */
 export function openFromChannel(db: Queries, channel: string) {
-  const home = "(SELECT channel FROM conversations c WHERE c.id = handoffs.conversation)";
-  return select(db, `state = 'open' AND ${home} = ? ORDER BY at`, channel);
+  return select(db, `state = 'open' AND ${ofOrigin("channel")} = ? ORDER BY at`, channel);
+}
+
+/** The open handoffs that began in the threads whose names start so. */
+export function openFromThreads(db: Queries, prefix: string) {
+  const start = `substr(${ofOrigin("thread")}, 1, ?)`;
+  return select(db, `state = 'open' AND ${start} = ? ORDER BY at`, prefix.length, prefix);
 }
 
 /** The open handoff that is worked on in a conversation. There is at most one. */
@@ -127,8 +136,9 @@ export function takenMainLines(db: Queries) {
   );
 }
 
-export function nextDue(db: Queries, limit: number) {
-  return select(db, "state = 'open' ORDER BY due_at LIMIT ?", limit);
+/** The open handoff with the earliest deadline. */
+export async function firstDue(db: Queries): Promise<Handoff | undefined> {
+  return (await select(db, "state = 'open' ORDER BY due_at LIMIT 1"))[0];
 }
 
 /** The open questions to other hubs. */
@@ -140,17 +150,17 @@ export function handoffsOf(db: Queries, identity: string) {
   return select(db, "identity = ? ORDER BY at", identity);
 }
 
-/** Marks a letter as holding an identity's words, for `dropWordsOf`. */
-export const wordsTag = (identity: string) => `words of ${identity}`;
-
-/** Drops what was still to be relayed or shown of an identity's words, on any platform. */
+/** Drops an identity's words from other people's handoffs: what is held, proposed or the outcome. */
 export async function dropWordsOf(tx: Tx, identity: string): Promise<void> {
-  const tagged = containing(`"tag":${JSON.stringify(wordsTag(identity))}`);
-  await tx.run("DELETE FROM outbox WHERE letter LIKE ? ESCAPE '!'", tagged);
-  const unlinked = "state = 'open' AND kind = 'person' AND linked IS NULL FOR UPDATE";
-  for (const handoff of await select(tx, unlinked)) {
-    const held = handoff.work.held?.filter(({ of }) => of !== identity);
-    await saveHandoff(tx, { ...handoff, work: { ...handoff.work, held } });
+  const named = containing(JSON.stringify(identity));
+  for (const handoff of await select(tx, "work LIKE ? ESCAPE '!' FOR UPDATE", named)) {
+    const { work } = handoff;
+    work.held &&= work.held.filter(({ quotes }) => !quotes?.includes(identity));
+    if (work.authors?.includes(identity)) {
+      work.proposed = undefined;
+      work.outcome &&= "[Erased]";
+    }
+    await saveHandoff(tx, handoff);
   }
 }
 

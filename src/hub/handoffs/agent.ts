@@ -4,13 +4,14 @@ import { audit } from "../../store/audit.ts";
 import { openConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { append } from "../../store/events.ts";
-import { channelChoice, setAgent, setChannelAgent, wordsTag } from "../../store/handoffs.ts";
+import { channelChoice, setAgent, setChannelAgent } from "../../store/handoffs.ts";
 import { getToken } from "../../store/tokens.ts";
 import type { Command, Invocation, Run, Services } from "../hub.ts";
 import { literal } from "../markup.ts";
 import { activeAgent, agentNamed, agentsAt, type Place, placeAt } from "../routes.ts";
+import { nextHop } from "./hops.ts";
 import { bold } from "./notices.ts";
-import { nextHop, report } from "./record.ts";
+import { report } from "./open.ts";
 import { trailAfter, trailOf } from "./targets.ts";
 
 /** Gives the conversation to another agent, from the run's next step on. */
@@ -31,8 +32,8 @@ export async function handToAgent(
   await setAgent(tx, conversation, home ? null : to, handedBy);
   await report(tx, run, { kind: "agent", status: "resolved", from, to, reason });
   const text = `${bold(from)} handed over to ${bold(to)}: ${literal(reason)}`;
-  const tag = wordsTag(identityOf(run.request.requester));
-  await services.delivery.post(tx, { conversation, to: run.request.address, text, tag });
+  const quotes = [identityOf(run.request.requester)];
+  await services.delivery.post(tx, { conversation, to: run.request.address, text, quotes });
   tx.afterCommit(() => {
     run.agent = to;
     run.conversation.handedBy = handedBy;

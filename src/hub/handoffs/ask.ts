@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Outcome } from "../../agent/context.ts";
-import { HubError } from "../../protocol/index.ts";
+import { type Ending, HubError, identityOf } from "../../protocol/index.ts";
 import { openConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { getHandoff, type Handoff, handoffsOfRun, openIn } from "../../store/handoffs.ts";
@@ -8,7 +8,8 @@ import { newId } from "../../store/ids.ts";
 import { defineAct } from "../built-in.ts";
 import type { HubTool, Run, Services } from "../hub.ts";
 import { closeHandoff, pendingFor } from "./close.ts";
-import { childRequest, HOUR, hopsOf, isReturn, MINUTE, openHandoff, startChild } from "./record.ts";
+import { hopsOf, isReturn } from "./hops.ts";
+import { HOUR, MINUTE, openHandoff, startChild } from "./open.ts";
 import { askTargets, choose } from "./targets.ts";
 
 /**
@@ -48,8 +49,8 @@ async function askHere(tx: Tx, services: Services, run: Run, to: string, reason:
   });
   const ms = services.config.limits.approvalHours * HOUR;
   const handoff = await openHandoff(tx, services, run, { kind: "ask", to, reason, linked: id, ms });
-  const request = { ...childRequest(handoff), replyTo, quiet: true } as const;
-  await startChild(tx, handoff, { conversation, request, content: questionOf(handoff) });
+  const answering = { replyTo, quiet: true } as const;
+  await startChild(tx, handoff, { conversation, answering, content: questionOf(handoff) });
 }
 
 export function questionOf({ work }: Handoff): string {
@@ -69,6 +70,9 @@ async function answersTo(tx: Tx, id: string): Promise<string> {
   throw new HubError("no_answer", answers.join("\n"));
 }
 
+/** At its step limit, a run answers with what it has. */
+export const isAnswer = (ending: Ending) => ending === "answered" || ending === "step_limit";
+
 /** The end of an asked agent's run answers the question, unless it still waits for something. */
 export async function takeAnswer(
   tx: Tx,
@@ -78,11 +82,12 @@ export async function takeAnswer(
 ): Promise<void> {
   const handoff = await openIn(tx, run.conversation.id);
   if (handoff?.kind !== "ask") return;
-  const answered = ending === "answered" || ending === "step_limit";
+  const answered = isAnswer(ending);
   if (ending === "waiting" || (answered && (await pendingFor(tx, handoff)).any)) return;
   await closeHandoff(tx, services, handoff, {
     state: answered ? "resolved" : ending === "stopped" ? "stopped" : "failed",
     outcome: reply,
+    authors: [identityOf(run.request.requester)],
     actor: `agent:${run.agent}`,
     hops: hopsOf(run),
   });

@@ -16,23 +16,24 @@ import { arrive, type Item, markIgnored, type Turn, waitingIn } from "../../stor
 import { getRun, stopRun } from "../../store/runs.ts";
 import { decide } from "../approvals.ts";
 import type { Services } from "../hub.ts";
-import { literal } from "../markup.ts";
-import { endVainWait } from "../schedules/outcome.ts";
-import { bold, quote, tellOrigin, tellThere } from "./notices.ts";
+import { recordHandoffs } from "../schedules/outcome.ts";
+import { tellEnding } from "./notices.ts";
 
 export interface Closing {
   state: HandoffEnding;
   /** The answer or outcome, or else a sentence on why there is none. */
   outcome: string;
-  /** Posted in its place and never stored, as it names someone whom an erasure would miss. */
+  /** Posted in its place. It may hold a name, which is thus kept out of the log. */
   shown?: string;
+  /** The identities whose words or names are in either, for an erasure. */
+  authors?: string[];
   /** An identity, `agent:NAME`, or by default the hub. */
   actor?: string;
   /** The run that ends it, which is left to finish. */
   by?: string;
   /** The hops that its work has come to. */
   hops?: number;
-  /** Where it began, the ending is known already. */
+  /** No notice is posted where it began, since the people there know. */
   unannounced?: boolean;
 }
 
@@ -50,10 +51,10 @@ export async function closeHandoff(
   await lockConversation(tx, conversation);
   const open = await lockHandoff(tx, id);
   if (open?.state !== "open") return false;
-  const { state, actor = "hub", hops = 0 } = closing;
+  const { state, authors, actor = "hub", hops = 0 } = closing;
   const outcome = services.redactor.redact(closing.outcome);
   const request = { ...open.work.request, hops: Math.max(hops, open.work.request.hops) };
-  const work = { ...open.work, request, outcome, held: undefined, proposed: undefined };
+  const work = { ...open.work, request, outcome, authors, held: undefined, proposed: undefined };
   const handoff = { ...open, state, dueAt: tx.now, work };
   await saveHandoff(tx, handoff);
 
@@ -70,23 +71,20 @@ export async function closeHandoff(
     why: work.reason,
     detail,
   });
+  // The next tick stops following it on the other hub.
   if (work.remote) tx.notify({ type: "due" });
 
   await stopWork(tx, services, handoff, closing.by);
-  const shown = closing.shown ?? outcome;
-  await tellThere(tx, services, handoff, { text: farewell(handoff, shown) });
-  const text = !closing.unannounced && noticeOf(handoff, shown);
-  if (text) await tellOrigin(tx, services, handoff, { text });
+  await tellEnding(tx, services, handoff, closing.shown ?? outcome, closing.unannounced);
   await (kind === "ask" ? returnAnswers(tx, handoff) : returnOutcome(tx, handoff));
-  await endVainWait(tx, services, conversation);
+  await recordHandoffs(tx, services, conversation, run);
   return true;
 }
 
-/** Ends handoffs for someone who knows that they end. Gives whether there were any. */
+/** Ends handoffs at the wish of someone who needs no notice of that. */
 export async function stopHandoffs(tx: Tx, services: Services, handoffs: Handoff[]) {
   const closing = { state: "stopped", outcome: "It was stopped.", unannounced: true } as const;
   for (const handoff of handoffs) await closeHandoff(tx, services, handoff, closing);
-  return handoffs.length > 0;
 }
 
 /** What is still under way for a handoff in its linked conversation, besides a run. */
@@ -118,32 +116,12 @@ async function stopWork(tx: Tx, services: Services, handoff: Handoff, spared?: s
   }
 }
 
-/** For the thread that the handoff opened. */
-function farewell({ kind, state, work: { from, request } }: Handoff, outcome: string): string {
-  const requester = literal(request.requester.name);
-  if (kind === "person") {
-    return `${literal(outcome)} ${bold(from)} has taken over, and nothing more is relayed.`;
-  }
-  return state === "resolved"
-    ? `Resolved. This goes back to the conversation with ${requester}:\n\n${quote(outcome)}`
-    : `This handoff is closed. ${literal(outcome)}`;
-}
-
-/** For the conversation in which it began. An agent that goes on speaks for itself. */
-function noticeOf(
-  { kind, state, work: { from, to } }: Handoff,
-  outcome: string,
-): string | undefined {
-  if (kind === "person") return `${literal(outcome)} ${bold(from)} is answering again.`;
-  if (state === "resolved" || (kind === "ask" && state !== "stopped")) return undefined;
-  return `The handoff to ${bold(to)} is closed. ${literal(outcome)}`;
-}
-
 /** Once a step's last question is answered, its call is made again and has the answers as result. */
 async function returnAnswers(tx: Tx, handoff: Handoff): Promise<void> {
   const { id, state, work } = handoff;
-  if (state === "stopped")
+  if (state === "stopped") {
     return bringBack(tx, handoff, `[The question to ${work.to} was stopped.]`);
+  }
   const asks = (await handoffsOfRun(tx, handoff.run)).filter(({ kind }) => kind === "ask");
   if (asks.some((ask) => ask.state === "open")) return;
   const hops = Math.max(...asks.map((ask) => ask.work.request.hops));
@@ -160,12 +138,13 @@ function returnOutcome(tx: Tx, handoff: Handoff): Promise<void> {
   const content = resolved
     ? `[${work.to} has resolved your handoff. Tell the requester its outcome: ${JSON.stringify(work.outcome)}]`
     : `[Your handoff to ${work.to} has ended, and you are answering again: ${JSON.stringify(work.outcome)}]`;
-  // A notice has said the rest at no cost, unless a further handoff waits for this run's work.
+  // For any other ending the notice is enough, unless this work itself serves a handoff.
   const goesOn = resolved || (state !== "stopped" && work.request.handoff !== undefined);
   const request = { ...work.request, parent: handoff.run, approved: undefined };
   return bringBack(tx, handoff, content, goesOn ? { request } : undefined);
 }
 
+/** Puts the ending into the first conversation's inbox. With `turn`, it starts a run. */
 async function bringBack(
   tx: Tx,
   { id, conversation, work }: Handoff,

@@ -1,17 +1,17 @@
 import { getConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
-import { type Handoff, lockHandoff, nextDue, saveHandoff } from "../../store/handoffs.ts";
+import { firstDue, type Handoff, lockHandoff, saveHandoff } from "../../store/handoffs.ts";
 import type { Services } from "../hub.ts";
 import { closeHandoff, pendingFor } from "./close.ts";
+import { HOUR, MINUTE } from "./open.ts";
 import { lastHeard } from "./person.ts";
-import { HOUR, MINUTE } from "./record.ts";
 import { targetNamed } from "./targets.ts";
 
 /** Ends the handoffs whose time is up, and gives the next deadline. */
 export async function expireHandoffs(services: Services): Promise<number | undefined> {
   const { db, clock } = services;
   for (;;) {
-    const [next] = await nextDue(db, 1);
+    const next = await firstDue(db);
     if (!next || next.dueAt > clock.now()) return next?.dueAt;
     await db.transact((tx) => expire(tx, services, next.id));
   }

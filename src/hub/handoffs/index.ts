@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { getConversation } from "../../store/conversations.ts";
-import type { Tx } from "../../store/db.ts";
 import {
   dropHandoffsOf,
   dropWordsOf,
@@ -14,29 +13,16 @@ import { defineAct } from "../built-in.ts";
 import type { Feature, HubTool, Run, Services } from "../hub.ts";
 import { agentCommand, handToAgent } from "./agent.ts";
 import { askTool, takeAnswer } from "./ask.ts";
-import {
-  DESK_INSTRUCTIONS,
-  handToChannel,
-  isDesk,
-  resolveCommand,
-  resolveTool,
-  startWork,
-} from "./channel.ts";
+import { handToChannel, startWork } from "./channel.ts";
 import { stopHandoffs } from "./close.ts";
 import { expireHandoffs } from "./deadlines.ts";
-import { announcement, tellOrigin, tellThere } from "./notices.ts";
+import { passedOn } from "./hops.ts";
+import { announce, tellThere } from "./notices.ts";
 import { divert, handToPerson, resumeCommand, withPeople } from "./person.ts";
 import { sendProposed } from "./proposal.ts";
-import { passedOn } from "./record.ts";
 import { remoteAsks } from "./remote.ts";
-import {
-  askTargets,
-  choose,
-  describeTargets,
-  handoffTargets,
-  mentionsOn,
-  targetNamed,
-} from "./targets.ts";
+import { DESK_INSTRUCTIONS, isDesk, resolveCommand, resolveTool } from "./resolve.ts";
+import { askTargets, choose, describeTargets, handoffTargets } from "./targets.ts";
 import { linkThread } from "./thread.ts";
 
 /** Passing work on: to another agent, as a question, to another channel, and to people. */
@@ -72,19 +58,18 @@ export function handoffs(services: Services): Feature {
       if (!handoff) return;
       const { kind, linked, work } = handoff;
       if (kind === "channel") await startWork(tx, handoff, linked, work.there);
-      for (const words of work.held ?? []) await tellThere(tx, services, handoff, words);
+      for (const relayed of work.held ?? []) await tellThere(tx, services, handoff, relayed);
     },
 
     async stopping(tx, id) {
       const here = await getConversation(tx, id);
+      if (!here) return false;
       // A scheduled job has a conversation of its own, and is stopped from where it posts.
       const isHere = ({ conversation, work }: Handoff) =>
-        conversation === id || (work.request.address.thread ?? "") === here?.thread;
-      return stopHandoffs(
-        tx,
-        services,
-        here ? (await openFromChannel(tx, here.channel)).filter(isHere) : [],
-      );
+        conversation === id || (work.request.address.thread ?? "") === here.thread;
+      const open = (await openFromChannel(tx, here.channel)).filter(isHere);
+      await stopHandoffs(tx, services, open);
+      return open.length > 0;
     },
 
     async tick() {
@@ -152,14 +137,4 @@ async function instructionsFor({ config, db }: Services, run: Run): Promise<stri
   ]
     .filter(Boolean)
     .join("\n\n");
-}
-
-/** Follows the run's own words. It notifies the people who are called into this very channel. */
-async function announce(tx: Tx, services: Services, handoff: Handoff): Promise<void> {
-  const { state, work } = handoff;
-  const { address } = work.request;
-  const target = targetNamed(services.config, work.to);
-  const calling = target?.kind === "person" && !work.away && state === "open";
-  const mentions = calling ? mentionsOn(address.platform, target) : undefined;
-  await tellOrigin(tx, services, handoff, { text: announcement(handoff), mentions });
 }

@@ -1,4 +1,4 @@
-import { identityOf, textOf } from "../../protocol/index.ts";
+import { identityOf, splitIdentity, textOf } from "../../protocol/index.ts";
 import type { Queries, Tx } from "../../store/db.ts";
 import { messagesBefore } from "../../store/events.ts";
 import {
@@ -6,17 +6,17 @@ import {
   lockHandoff,
   openFrom,
   openIn,
+  type Relayed,
   saveHandoff,
-  type Words,
 } from "../../store/handoffs.ts";
 import { arrive, keyOf, replaceItem, type Turn, waitingIn } from "../../store/inbox.ts";
 import type { Acted, Command, Run, Services } from "../hub.ts";
 import { isIn } from "../routes.ts";
 import { closeHandoff } from "./close.ts";
 import { bold, quote, tellOrigin, tellThere } from "./notices.ts";
-import { MINUTE, openHandoff } from "./record.ts";
+import { MINUTE, openHandoff } from "./open.ts";
 import { mentionsOn, type TargetOf } from "./targets.ts";
-import { openThread, platformOf } from "./thread.ts";
+import { openThread } from "./thread.ts";
 
 /** How far back the log is searched for an answer. */
 const RECENT_MESSAGES = 200;
@@ -36,7 +36,7 @@ export async function handToPerson(
   if (channel) {
     const readers = run.request.origin ? "the team that works on it" : "the requester";
     const advice = `Your replies here are relayed to ${readers} under your name, and theirs to you. To hand back, mention me with \`/resume\`.`;
-    const mentions = mentionsOn(platformOf(channel), target);
+    const mentions = mentionsOn(splitIdentity(channel).platform, target);
     await openThread(tx, services, handoff, { channel, advice, mentions });
   }
   // What came in while the agent was deciding is for the people too.
@@ -66,11 +66,11 @@ export async function divert(tx: Tx, services: Services, conversation: string, t
   return true;
 }
 
-function relayed({ message, request, attachments = [] }: Turn): Words {
+function relayed({ message, request, attachments = [] }: Turn): Relayed {
   const words = textOf(message).trim();
   const files = attachments.length > 0 && "(With a file, which is not relayed.)";
   const parts = [`${bold(request.requester.name)}:`, words && quote(words), files];
-  return { text: parts.filter(Boolean).join("\n\n"), of: identityOf(request.requester) };
+  return { text: parts.filter(Boolean).join("\n\n"), quotes: [identityOf(request.requester)] };
 }
 
 async function relayOut(tx: Tx, services: Services, { id, work }: Handoff, turn: Turn) {
@@ -102,15 +102,15 @@ async function relayBack(tx: Tx, services: Services, handoff: Handoff, turn: Tur
 }
 
 /** When someone last spoke, provided that anyone but the requester has since the handoff. */
-export async function lastHeard(tx: Tx, { conversation, at, work }: Handoff) {
+export async function lastHeard(tx: Tx, { conversation, at: since, work }: Handoff) {
   // The queue is read first, so that a message on its way into the log is in one of the two.
   const waiting = await waitingIn(tx, conversation);
   const events = await messagesBefore(tx, conversation, Number.MAX_SAFE_INTEGER, RECENT_MESSAGES);
-  const said = [...waiting.map(({ item }) => ({ ...item, at: tx.now })), ...events].flatMap(
-    (it) => {
-      const author = "message" in it && typeof it.message === "object" && it.message.author;
-      return author && !author.bot && it.at >= at ? { at: it.at, by: identityOf(author) } : [];
-    },
+  const said = [
+    ...waiting.flatMap(({ item }) => ("message" in item ? { ...item, at: tx.now } : [])),
+    ...events.filter((event) => event.type === "agent.message.created"),
+  ].flatMap(({ message: { author }, at }) =>
+    author && !author.bot && at >= since ? { at, by: identityOf(author) } : [],
   );
   const answered = said.some(({ by }) => by !== identityOf(work.request.requester));
   return answered ? said[0]?.at : undefined;
@@ -121,8 +121,9 @@ export const resumeCommand: Command = {
   description: "Hand a conversation that people took over back to its agent",
   async run({ tx, hub, author, role, conversation }) {
     const handoff = conversation && (await withPeople(tx, conversation.id));
-    if (!handoff)
+    if (!handoff) {
       return "Nobody has taken this conversation over. In a thread, mention me with `/resume`.";
+    }
     const actor = identityOf(author);
     if (role === "guest" && actor !== identityOf(handoff.work.request.requester)) {
       return "A guest can hand back only their own request.";
@@ -131,6 +132,7 @@ export const resumeCommand: Command = {
       state: "resolved",
       outcome: "Someone handed the conversation back.",
       shown: `${author.name} handed the conversation back.`,
+      authors: [actor],
       actor,
     });
     return "";

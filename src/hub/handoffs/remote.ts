@@ -5,7 +5,7 @@ import { pause, reasonOf, textOf } from "../../protocol/index.ts";
 import { type Handoff, lockHandoff, openRemote, saveHandoff } from "../../store/handoffs.ts";
 import { roleFor } from "../access.ts";
 import type { Services } from "../hub.ts";
-import { questionOf } from "./ask.ts";
+import { isAnswer, questionOf } from "./ask.ts";
 import { type Closing, closeHandoff } from "./close.ts";
 import { type TargetOf, targetNamed } from "./targets.ts";
 
@@ -31,7 +31,9 @@ export function remoteAsks(services: Services) {
         if (following.has(handoff.id) || closing.signal.aborted) continue;
         const ended = new AbortController();
         const done = follow(services, handoff, ended.signal, closing.signal)
-          .catch((error) => services.log.warn({ error }, "A question to another hub is delayed"))
+          .catch((error) =>
+            services.log.warn({ error }, "Could not follow a question to another hub"),
+          )
           .finally(() => following.delete(handoff.id));
         following.set(handoff.id, { ended, done });
       }
@@ -61,11 +63,12 @@ async function follow(
   const { createClient, ApiError } = await import("../../api/client.ts");
   const client = createClient({ url: target.url, token: target.token, fetch: network.fetch });
 
+  const line = { client, target, handoff, signal };
   let there: ConversationRef | undefined;
   for (let ms = FIRST_RETRY_MS; !signal.aborted; ms = Math.min(ms * 2, LONGEST_RETRY_MS)) {
     try {
-      there ??= await conversationFor(services, { client, target, handoff, signal });
-      const ending = await ask(services, { client, target, handoff, signal }, there);
+      there ??= await conversationFor(services, line);
+      const ending = await ask(services, line, there);
       if (ending) return void (await end(ending));
     } catch (error) {
       if (signal.aborted) break;
@@ -87,7 +90,7 @@ interface Line {
   signal: AbortSignal;
 }
 
-/** The first conversation that is stored is the only one that is ever written to. */
+/** Several nodes may each start one on the other hub. All then use the one that is stored first. */
 async function conversationFor({ db }: Services, { client, target, handoff, signal }: Line) {
   const { agent } = target;
   if (handoff.work.remote?.id) return { agent, id: handoff.work.remote.id };
@@ -122,9 +125,8 @@ async function ask(
       said.push(textOf(event.message));
     }
     if (event.type !== "agent.run.finished" || event.reason === "waiting") continue;
-    const answered = event.reason === "answered" || event.reason === "step_limit";
     const outcome = headOf(said.filter(Boolean).join("\n\n"), config.limits.messageCharacters);
-    return { state: answered ? "resolved" : "failed", outcome };
+    return { state: isAnswer(event.reason) ? "resolved" : "failed", outcome };
   }
   return undefined;
 }

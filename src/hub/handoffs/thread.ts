@@ -1,4 +1,4 @@
-import { HubError, identityOf } from "../../protocol/index.ts";
+import { HubError, identityOf, splitIdentity } from "../../protocol/index.ts";
 import { openChannel } from "../../store/channels.ts";
 import { lockConversation, openConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
@@ -26,11 +26,9 @@ interface Invitation {
   mentions?: string[];
 }
 
-export const platformOf = (channel: string) => channel.slice(0, channel.indexOf(":"));
-
 /** Posts a handoff's brief in another channel, with a thread under it. */
 export async function openThread(tx: Tx, services: Services, handoff: Handoff, how: Invitation) {
-  const platform = platformOf(how.channel);
+  const { platform, id: channel } = splitIdentity(how.channel);
   const { from, to, reason, request } = handoff.work;
   if (!services.adapters.has(platform)) {
     throw new HubError("not_connected", `${to} is on ${platform}, which is not connected. Say so.`);
@@ -41,8 +39,9 @@ export async function openThread(tx: Tx, services: Services, handoff: Handoff, h
   const who = `${bold(request.requester.name)} (${literal(identityOf(request.requester))})`;
   await services.delivery.post(tx, {
     conversation: handoff.conversation,
-    to: { platform, target: { channel: how.channel.slice(platform.length + 1) } },
+    to: { platform, target: { channel } },
     text: `${bold(from)} passes on a request from ${who}:\n\n${quote(reason)}\n\n${how.advice}`,
+    quotes: [identityOf(request.requester)],
     mentions: how.mentions,
     opensThread: `Request from ${request.requester.name}`,
     tag: TAG + handoff.id,
@@ -53,10 +52,11 @@ export async function openThread(tx: Tx, services: Services, handoff: Handoff, h
 export async function linkThread(tx: Tx, services: Services, { tag }: Letter, sent: Outcome) {
   const handoff = tag?.startsWith(TAG) && (await lockHandoff(tx, tag.slice(TAG.length)));
   if (!handoff || handoff.linked) return undefined;
+  const { work } = handoff;
   const fail = (outcome: string) =>
     closeHandoff(tx, services, handoff, { state: "failed", outcome });
   if ("error" in sent) {
-    await fail(`I could not reach ${handoff.work.to}.`);
+    await fail(`I could not reach ${work.to}.`);
     return undefined;
   }
 
@@ -66,18 +66,20 @@ export async function linkThread(tx: Tx, services: Services, { tag }: Letter, se
   const firstAgent = activeAgent(services.config, placeAt(there, channel.formerId));
   const linked = await openConversation(tx, { channel: channel.id, address: there, firstAgent });
   await lockConversation(tx, linked);
-  // Two briefs were on their way at once to a group without topics, and would be mixed up there.
-  if (await openIn(tx, linked)) await fail(`${handoff.work.to} is busy with another request.`);
-  else if (handoff.state === "open") {
-    await saveHandoff(tx, {
-      ...handoff,
-      linked,
-      work: { ...handoff.work, there, held: undefined },
-    });
-    return { ...handoff, linked, work: { ...handoff.work, there } };
+  if (await openIn(tx, linked)) {
+    // Two briefs were on their way at once to a group without topics, and would be mixed up there.
+    await fail(`${work.to} is busy with another request.`);
+  } else if (handoff.state === "open") {
+    await saveHandoff(tx, { ...handoff, linked, work: { ...work, there, held: undefined } });
+    // With what was held, which the caller relays.
+    return { ...handoff, linked, work: { ...work, there } };
   }
-  const name = literal(handoff.work.request.requester.name);
-  const text = `The request from ${name} is closed: it was withdrawn, or another is still open here.`;
-  await services.delivery.post(tx, { conversation: linked, to: there, text });
+  const { requester } = work.request;
+  await services.delivery.post(tx, {
+    conversation: linked,
+    to: there,
+    text: `The request from ${literal(requester.name)} is closed: it was withdrawn, or another is still open here.`,
+    quotes: [identityOf(requester)],
+  });
   return undefined;
 }

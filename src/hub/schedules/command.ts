@@ -3,8 +3,8 @@ import { HubError, identityOf } from "../../protocol/index.ts";
 import { listSchedules, lockSchedule, type Schedule } from "../../store/schedules.ts";
 import type { Command, Invocation } from "../hub.ts";
 import { literal } from "../markup.ts";
+import { titleOf } from "./alerts.ts";
 import { comingTimes, deleteJob, setPaused, statusOf } from "./jobs.ts";
-import { titleOf } from "./outcome.ts";
 
 const LISTED = 30;
 const USAGE = "`/schedules pause ID`, `/schedules resume ID` or `/schedules delete ID`";
@@ -51,8 +51,9 @@ async function list(invocation: Invocation): Promise<string> {
   const shown = found.filter((schedule) => isShown(schedule, invocation));
   if (shown.length === 0) return "Nothing is scheduled here. Tell me what to do, and when.";
   const lines = shown.slice(0, LISTED).map((schedule) => `- ${describe(schedule, invocation)}`);
-  if (shown.length > LISTED)
+  if (shown.length > LISTED) {
     lines.push(`- These are the newest ${LISTED}. The API lists them all.`);
+  }
   return `${lines.join("\n")}\n\nChange one with ${USAGE}.`;
 }
 

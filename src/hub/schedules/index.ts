@@ -2,6 +2,7 @@ import { pause } from "../../protocol/index.ts";
 import { getConversation } from "../../store/conversations.ts";
 import { listSchedules, nextDue, runningIn, saveState } from "../../store/schedules.ts";
 import type { Feature, Services } from "../hub.ts";
+import { alertInChannel } from "./alerts.ts";
 import { schedulesCommand } from "./command.ts";
 import { locateConfigured, syncConfigured } from "./configured.ts";
 import { removeJob, stopOccurrence } from "./jobs.ts";
@@ -12,6 +13,7 @@ import { scheduleTool } from "./tool.ts";
 
 /** Between batches, so that people's messages get their turn. */
 const BREATH_MS = 10;
+/** Until the next look, while the most runs are in progress that may be. */
 const FULL_MS = 100;
 const LOCATE_AGAIN_MS = 60_000;
 
@@ -46,6 +48,7 @@ export function schedules(services: Services): Feature {
       return clock.now() + (started ? BREATH_MS : FULL_MS);
     },
 
+    // A failure goes to the owner as an alert, and not to the channel.
     withholds: (run, outcome) =>
       occurrenceOf(run.conversation) !== undefined &&
       ["failed", "stopped"].includes(statusAfter(outcome)),
@@ -53,7 +56,9 @@ export function schedules(services: Services): Feature {
     finishing: (tx, run, end) => recordRun(tx, services, run, end),
 
     async settled(tx, letter, outcome) {
-      if ("error" in outcome) await recordUndelivered(tx, services, letter, outcome.error);
+      if (!("error" in outcome)) return;
+      await recordUndelivered(tx, services, letter, outcome.error);
+      await alertInChannel(tx, services, letter);
     },
 
     async stopping(tx, id) {

@@ -5,7 +5,7 @@ import { HubError, identityOf } from "../../protocol/index.ts";
 import { audit } from "../../store/audit.ts";
 import { getConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
-import { openFrom } from "../../store/handoffs.ts";
+import { openFromThreads } from "../../store/handoffs.ts";
 import { markIgnored, waitingIn } from "../../store/inbox.ts";
 import { stopRun } from "../../store/runs.ts";
 import {
@@ -22,6 +22,7 @@ import {
 import { roleOf } from "../access.ts";
 import { stopHandoffs } from "../handoffs/close.ts";
 import type { Services } from "../hub.ts";
+import { threadPrefixOf } from "./places.ts";
 
 export function nextTime(job: Job, after: number): number | null {
   return timesAfter(job, after, 1)[0] ?? null;
@@ -113,8 +114,7 @@ export async function deleteJob(tx: Tx, services: Services, schedule: Schedule, 
 /** Drops a job, and with it the occurrence in progress and the work that it has passed on. */
 export async function removeJob(tx: Tx, services: Services, schedule: Schedule): Promise<void> {
   await dropSchedule(tx, schedule.id);
-  const latest = schedule.last?.conversation;
-  if (latest) await stopHandoffs(tx, services, await openFrom(tx, latest));
+  await stopHandoffs(tx, services, await openFromThreads(tx, threadPrefixOf(schedule.id)));
   if (!schedule.running || (await stopOccurrence(tx, schedule))) return;
   for (const { key } of await waitingIn(tx, schedule.running)) {
     await markIgnored(tx, key, "Its schedule was deleted");

@@ -1,18 +1,20 @@
 import type { JobInput } from "../../config/schedule-keys.ts";
-import { type Address, type Author, HubError, identityOf, reasonOf } from "../../protocol/index.ts";
+import {
+  type Address,
+  type Author,
+  HubError,
+  identityOf,
+  reasonOf,
+  splitIdentity,
+} from "../../protocol/index.ts";
 import { openChannel } from "../../store/channels.ts";
 import type { Tx } from "../../store/db.ts";
 import type { Destination, Job } from "../../store/schedules.ts";
 import type { Services } from "../hub.ts";
 
-function split(identity: string) {
-  const colon = identity.indexOf(":");
-  return { platform: identity.slice(0, colon), id: identity.slice(colon + 1) };
-}
-
 /** Fills in what the config or an API request has left out. */
 export function jobFrom({ config, redactor }: Services, input: JobInput, byDefault: Author): Job {
-  const named = input.owner && split(input.owner);
+  const named = input.owner && splitIdentity(input.owner);
   return {
     ...input,
     prompt: redactor.redact(input.prompt),
@@ -23,7 +25,7 @@ export function jobFrom({ config, redactor }: Services, input: JobInput, byDefau
 
 /** Asks the platform for the channel that a job names, or else for its owner's DM. */
 export async function locate({ adapters, redactor }: Services, job: Job): Promise<Address> {
-  const { platform, id } = job.channel ? split(job.channel) : job.owner;
+  const { platform, id } = job.channel ? splitIdentity(job.channel) : job.owner;
   try {
     const adapter = adapters.get(platform);
     if (!adapter) throw new Error(`This hub is not connected to ${platform}.`);

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { jobSchema } from "../../config/schedule-keys.ts";
 import { type Address, HubError, identityOf } from "../../protocol/index.ts";
-import type { Request } from "../../store/runs.ts";
+import type { Queries } from "../../store/db.ts";
+import { getRun, type Request } from "../../store/runs.ts";
 import { defineAct } from "../built-in.ts";
 import type { HubTool, Run, Services } from "../hub.ts";
 import { comingTimes, createJob } from "./jobs.ts";
@@ -14,7 +15,7 @@ export function scheduleTool(services: Services): HubTool {
     input: z.object({ when, prompt, timezone, missed: z.enum(["run", "skip"]).optional() }),
     roles: ["admin", "member"],
     async act(tx, { timezone = services.config.timezone, missed = "run", ...input }, run) {
-      if (!isFirstHand(run)) {
+      if (!isAskedHere(run) || (await isFromAnotherHub(tx, run.request))) {
         const message = "Scheduled and handed-on work cannot add schedules. A person has to ask.";
         throw new HubError("forbidden", message);
       }
@@ -31,13 +32,20 @@ export function scheduleTool(services: Services): HubTool {
   });
 }
 
-/** Someone asked in this very place. An occurrence has a thread of its own, so none can breed. */
-function isFirstHand({ conversation, request: { address, origin, hops } }: Run): boolean {
-  const here =
+/** Not so in a job's or a question's own thread, nor in another channel. So no job can breed. */
+function isAskedHere({ conversation, request: { address, origin } }: Run): boolean {
+  return (
+    !origin &&
     conversation.thread === (address.thread ?? "") &&
-    [conversation.platformId, conversation.formerId].includes(address.channel);
-  const fromAnotherHub = address.platform === "api" && Boolean(hops);
-  return here && !origin && !fromAnotherHub;
+    [conversation.platformId, conversation.formerId].includes(address.channel)
+  );
+}
+
+/** This hub's own handoffs add hops too, but only another's can precede a request's first run. */
+async function isFromAnotherHub(db: Queries, { hops, parent }: Request): Promise<boolean> {
+  if (!hops) return false;
+  const earlier = parent && (await getRun(db, parent));
+  return earlier ? isFromAnotherHub(db, earlier.request) : true;
 }
 
 /** Where a message on the main line is answered in a new thread, "here" still means the channel. */
