@@ -54,6 +54,9 @@ test.each([
   ["JSON", page('{"a":"<b>"}', "application/json"), '{"a":"<b>"}'],
   ["Latin-1", page(Buffer.from("Grüße", "latin1"), "text/plain; charset=ISO-8859-1"), "Grüße"],
   ["a charset in the page", page(Buffer.from('<meta charset="latin1">Grüße', "latin1")), "Grüße"],
+  ["a feed", page("<feed/>", "application/atom+xml; charset=utf-8"), "<feed/>"],
+  ["XHTML", page("<p>Open &amp; shut</p>", "application/xhtml+xml"), "Open & shut"],
+  ["a page named like a PDF", page("<p>Moved</p>", 'text/html; name="a.pdf"'), "Moved"],
   ["gzip", page(gzipSync("packed"), "text/plain", { "content-encoding": "gzip" }), "packed"],
   ["a PDF", page(pdfOf(["Price list"]), "application/pdf"), "Price list"],
 ])("%s is read", async (_, handler, text) => {
@@ -62,6 +65,7 @@ test.each([
 
 test.each([
   [page("x", "image/png"), "not a page of text"],
+  [page("PK", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"), "not a page"],
   [page("not packed", "text/plain", { "content-encoding": "gzip" }), "could not be fetched"],
   [(_, response) => response.writeHead(404).end(), "status 404"],
   [(_, response) => response.destroy(), "could not be fetched"],

@@ -2,21 +2,15 @@ import { lookup } from "node:dns/promises";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
-import { pipeline } from "node:stream";
-import { createGunzip } from "node:zlib";
 import { z } from "zod";
 import { HubError, reasonOf, type Surroundings, within } from "../protocol/index.ts";
-import { readUpTo } from "./bounds.ts";
 import { defineTool, type Tool } from "./define.ts";
-import { pdfText } from "./pdf.ts";
-import { onThread } from "./thread.ts";
+import { pageText } from "./page.ts";
 
-const MAX_BYTES = 5 * 1024 * 1024;
-const MAX_CHARACTERS = 200_000;
 const MAX_REDIRECTS = 5;
 const DEADLINE_MS = 30_000;
 
-export interface FetchOptions extends Pick<Surroundings, "network" | "clock"> {
+interface FetchOptions extends Pick<Surroundings, "network" | "clock"> {
   /** A host's addresses. */
   resolve?(host: string): Promise<string[]>;
   /** Whether an IP address may be connected to. */
@@ -33,7 +27,7 @@ export async function isPublicAddress(address: string): Promise<boolean> {
   return assigned && parsed.range() === "unicast";
 }
 
-/** The `fetch_url` tool. */
+/** The `fetch_url` tool. It reaches only the public internet, also after DNS and redirects. */
 export function fetchUrlTool(options: FetchOptions): Tool {
   const { network, clock, resolve = resolveHost, allows = isPublicAddress } = options;
 
@@ -85,8 +79,9 @@ export function fetchUrlTool(options: FetchOptions): Tool {
       const response = await get(url, signal);
       const { statusCode: status = 0, headers } = response;
       try {
-        if (status >= 200 && status < 300)
-          return `${url.href}\n\n${await readable(response, url, signal)}`;
+        if (status >= 200 && status < 300) {
+          return `${url.href}\n\n${await pageText(response, url, signal)}`;
+        }
         if (status < 300 || status >= 400 || !headers.location) {
           throw new HubError("fetch_failed", `${url.host} answered with HTTP status ${status}.`);
         }
@@ -122,74 +117,3 @@ export function fetchUrlTool(options: FetchOptions): Tool {
 async function resolveHost(host: string): Promise<string[]> {
   return (await lookup(host, { all: true })).map(({ address }) => address);
 }
-
-async function readable(response: IncomingMessage, url: URL, signal: AbortSignal): Promise<string> {
-  const type = response.headers["content-type"] ?? "text/plain";
-  if (!/^text\/|json|xml|yaml|javascript|pdf/i.test(type)) {
-    throw new HubError("fetch_failed", `That is not a page of text but ${type.slice(0, 80)}.`);
-  }
-  const zipped = response.headers["content-encoding"] === "gzip";
-  // A failure of the pipeline reaches its reader.
-  const body = zipped ? pipeline(response, createGunzip(), () => {}) : response;
-  const { bytes, whole } = await readUpTo(body, MAX_BYTES);
-  if (/pdf/i.test(type)) {
-    if (!whole) throw new HubError("fetch_failed", `The PDF is over ${MAX_BYTES / 2 ** 20} MB.`);
-    return pdfText(bytes, MAX_CHARACTERS, signal);
-  }
-  const source = decode(bytes, type);
-  const text = /html/i.test(type)
-    ? await pageText({ html: source, url: url.href }, signal)
-    : source;
-  if (whole && text.length <= MAX_CHARACTERS)
-    return text.trim() || "[The page has no text. It may need JavaScript.]";
-  return `${text.slice(0, MAX_CHARACTERS)}\n\n[Cut here: the page is longer.]`;
-}
-
-function decode(bytes: Buffer, type: string): string {
-  const head = /html/i.test(type) ? bytes.toString("latin1", 0, 1024) : "";
-  const charset = /charset=["']?([\w-]+)/i.exec(`${type} ${head}`)?.[1];
-  try {
-    return new TextDecoder(charset).decode(bytes);
-  } catch {
-    return bytes.toString();
-  }
-}
-
-const pageText = onThread(
-  "html-to-text",
-  (library: typeof import("html-to-text"), page: { html: string; url: string }) =>
-    library.convert(page.html, {
-      wordwrap: false,
-      limits: { maxDepth: 200 },
-      formatters: {
-        link(element, walk, builder) {
-          walk(element.children, builder);
-          const href = element.attribs?.href;
-          if (!href || href.startsWith("#") || !URL.canParse(href, page.url)) return;
-          const target = new URL(href, page.url).href;
-          if (target.startsWith("http")) builder.addInline(` [${target}]`);
-        },
-      },
-      selectors: [
-        { selector: "a", format: "link" },
-        {
-          selector: "tr",
-          format: "block",
-          options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },
-        },
-        ...["td", "th"].map((selector) => ({
-          selector,
-          format: "inlineSurround",
-          options: { suffix: " | " },
-        })),
-        ...["h1", "h2", "h3", "h4", "h5", "h6"].map((selector) => ({
-          selector,
-          options: { uppercase: false },
-        })),
-        ...["nav", "img", "svg", "noscript", "template", "[hidden]"].map((selector) => ({
-          selector,
-          format: "skip",
-        })),
-      ],
-    }),
-);

@@ -1,17 +1,17 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
 /** What every provider takes as a tool's name. */
 export const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
-export interface Offer {
+interface Offer {
   server: string;
   name: string;
 }
 
 /**
  * Names the tools of MCP servers. A tool keeps its own name unless that is `reserved` or another
- * server offers it too, or the config has `mentioned` it as `server_tool`. A name once given
- * stays, so that rules and waiting approvals never pass to a tool that came later.
+ * server offers it too, or the config has `mentioned` it as `server_tool`. A name stays for as
+ * long as its tool is listed, so that a later tool cannot take over its rules and approvals.
  */
 export function toolNamer(reserved: Set<string>, mentioned: Set<string>) {
   let given = new Map<string, string>();
@@ -26,7 +26,7 @@ export function toolNamer(reserved: Set<string>, mentioned: Set<string>) {
       const own = valid(offer.name);
       const prefixed = valid(`${offer.server}_${offer.name}`);
       if (wanted.get(own) === 1 && !taken.has(own) && !mentioned.has(prefixed)) return own;
-      return taken.has(prefixed) ? marked(prefixed, keyOf(offer)) : prefixed;
+      return taken.has(prefixed) ? withHash(prefixed, keyOf(offer)) : prefixed;
     }
 
     const named = new Map<string, T>();
@@ -42,9 +42,10 @@ export function toolNamer(reserved: Set<string>, mentioned: Set<string>) {
 
 function valid(name: string): string {
   const plain = name.replace(/[^\w-]/g, "_").replace(/^(?![A-Za-z_])/, "_");
-  return TOOL_NAME.test(plain) ? plain : marked(plain, name);
+  return TOOL_NAME.test(plain) ? plain : withHash(plain, name);
 }
 
-function marked(name: string, source: string): string {
-  return `${name.slice(0, 55)}_${createHash("sha256").update(source).digest("hex").slice(0, 8)}`;
+/** Makes a name short enough, and unique by a hash of its source. */
+function withHash(name: string, source: string): string {
+  return `${name.slice(0, 55)}_${hash("sha256", source).slice(0, 8)}`;
 }

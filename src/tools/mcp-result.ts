@@ -38,7 +38,6 @@ export function resultText(result: CallToolResult, tool: string, context: ToolCo
 
   const text =
     result.content.map(textOf).join("\n") || JSON.stringify(result.structuredContent) || "";
-  if (result.isError)
-    throw new HubError("tool_failed", text.slice(0, 4000) || "The tool failed and gave no reason.");
-  return text;
+  if (!result.isError) return text;
+  throw new HubError("tool_failed", text.slice(0, 4000) || "The tool failed and gave no reason.");
 }

@@ -8,7 +8,7 @@ import {
   ListToolsResultSchema,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import { type Clock, within } from "../protocol/index.ts";
+import { type Clock, waitAtMost, within } from "../protocol/index.ts";
 import type { ToolContext } from "./define.ts";
 import { openTransport, type TransportOptions } from "./mcp-transport.ts";
 
@@ -21,7 +21,7 @@ const MAX_TOOLS = 1000;
 /** The SDK's timers are put out of reach: deadlines are ours, on our clock. */
 const NEVER = 2 ** 31 - 1;
 
-export interface SessionOptions extends Omit<TransportOptions, "onBroken"> {
+interface SessionOptions extends Omit<TransportOptions, "onBroken"> {
   clock: Clock;
   onTools(tools: ListedTool[]): void;
 }
@@ -44,11 +44,13 @@ export function openSession(options: SessionOptions): Session {
   const transport = openTransport({ ...options, onBroken: end });
   const client = new Client({ name: "partyline", version: "1" });
   let calls = 0;
+  /** Also while connecting, so that `refresh` waits for that. */
   let listing = true;
+  /** The tools may have changed since the latest listing began. */
   let stale = false;
   let cancelCheck = () => {};
 
-  function patiently<T>(ms: number, work: (signal: AbortSignal) => Promise<T>) {
+  function inTime<T>(ms: number, work: (signal: AbortSignal) => Promise<T>) {
     const late = new Error(`it did not answer within ${ms / 1000} seconds`);
     return within({ clock, ms, late, signal: life.signal }, work);
   }
@@ -75,7 +77,7 @@ export function openSession(options: SessionOptions): Session {
     while (stale && !life.signal.aborted) {
       stale = false;
       try {
-        onTools(await patiently(LIST_MS, list));
+        onTools(await inTime(LIST_MS, list));
       } catch (error) {
         // A server that does one thing at a time is silent while it works on a call.
         if (calls === 0) end(error);
@@ -114,10 +116,7 @@ export function openSession(options: SessionOptions): Session {
   async function close() {
     cancelCheck();
     if (transport instanceof StreamableHTTPClientTransport) {
-      const late = new Error("no answer");
-      await within({ clock, ms: GOODBYE_MS, late }, () => transport.terminateSession()).catch(
-        () => {},
-      );
+      await waitAtMost(clock, GOODBYE_MS, transport.terminateSession()).catch(() => {});
     }
     await client.close();
   }
@@ -133,7 +132,7 @@ export function openSession(options: SessionOptions): Session {
     if (error.message.startsWith("SSE stream disconnected")) void refresh();
   };
   client.setNotificationHandler(ToolListChangedNotificationSchema, refresh);
-  patiently(CONNECT_MS, () => client.connect(transport, { timeout: NEVER })).then(() => {
+  inTime(CONNECT_MS, () => client.connect(transport, { timeout: NEVER })).then(() => {
     listing = false;
     return refresh();
   }, end);

@@ -11,7 +11,7 @@ import { openSession, type Session } from "./mcp-session.ts";
 import { Oversized } from "./mcp-transport.ts";
 
 const FIRST_RETRY_MS = 1000;
-const LAST_RETRY_MS = 60_000;
+const LONGEST_RETRY_MS = 60_000;
 
 export interface McpServer {
   name: string;
@@ -55,9 +55,9 @@ function keepConnected(options: ServerOptions, { network, clock, log }: Surround
   let session: Session | undefined;
   let problem: string | undefined = "it has not answered yet";
   let listed: ListedTool[] = [];
-  let settle = () => {};
+  let markTried = () => {};
   const tried = new Promise<void>((resolve) => {
-    settle = resolve;
+    markTried = resolve;
   });
 
   function onTools(tools: ListedTool[]) {
@@ -66,7 +66,7 @@ function keepConnected(options: ServerOptions, { network, clock, log }: Surround
     problem = undefined;
     listed = tools;
     onChange();
-    settle();
+    markTried();
   }
 
   async function stayConnected() {
@@ -80,16 +80,16 @@ function keepConnected(options: ServerOptions, { network, clock, log }: Surround
       session = openSession({ server, folder, network, clock, onTools, onStderr });
       await once(session.ended, "abort");
       // A server that crashes right after each start must not be restarted at full speed.
-      if (!problem && clock.now() - began > LAST_RETRY_MS) wait = FIRST_RETRY_MS;
+      if (!problem && clock.now() - began > LONGEST_RETRY_MS) wait = FIRST_RETRY_MS;
       const before = problem;
       problem =
         redact(diagnose(session.ended.reason, server)).slice(0, 300) + lastWords(redact(stderr));
       if (!before) onChange();
       if (problem !== before && !closing.signal.aborted)
         log.warn({ server: name, problem }, "An MCP server is down");
-      settle();
+      markTried();
       await Promise.all([session.close(), pause(clock, wait, closing.signal)]);
-      wait = Math.min(wait * 2, LAST_RETRY_MS);
+      wait = Math.min(wait * 2, LONGEST_RETRY_MS);
     }
   }
 

@@ -26,11 +26,12 @@ export async function loadToolModules(files: string[], folder: string): Promise<
     const found = candidatesIn(exported, 3);
     if (found.length === 0) throw new Error("it exports no tool; export what defineTool returns");
     for (const candidate of found) {
-      if (isTool(candidate)) tools.add(candidate);
-      else
+      if (!isTool(candidate)) {
         throw new Error(
           `make "${candidate.name}" with defineTool, giving it a description, an input and an effect ("read" or "write")`,
         );
+      }
+      tools.add(candidate);
     }
   }
 
@@ -43,13 +44,14 @@ export async function loadToolModules(files: string[], folder: string): Promise<
   return [...tools];
 }
 
+/** What is meant to be a tool, and is reported if it is not a whole one. */
 type Candidate = { name: unknown; run: unknown };
 
 /** CommonJS exports arrive under `default`, so an array of tools can be three levels down. */
 function candidatesIn(value: unknown, depth: number): Candidate[] {
   if (typeof value !== "object" || value === null) return [];
-  if ("name" in value && "run" in value && "description" in value) return [value];
-  if ("name" in value && "run" in value && "input" in value) return [value];
+  const described = "description" in value || "input" in value;
+  if (described && "name" in value && "run" in value) return [value];
   const plain =
     Array.isArray(value) || [null, Object.prototype].includes(Object.getPrototypeOf(value));
   return plain && depth > 0

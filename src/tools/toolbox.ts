@@ -1,6 +1,6 @@
 import { choices, invalidConfig } from "../config/problems.ts";
 import type { Config } from "../config/schema.ts";
-import { type Finding, pause, type Surroundings } from "../protocol/index.ts";
+import { type Finding, type Surroundings, waitAtMost } from "../protocol/index.ts";
 import type { Tool } from "./define.ts";
 import { fetchUrlTool } from "./fetch-url.ts";
 import type { McpServer } from "./mcp.ts";
@@ -10,7 +10,7 @@ import { loadToolModules } from "./modules.ts";
 /** How long start-up waits for MCP servers. Slower ones join when they are ready. */
 const START_MS = 3000;
 
-export interface ToolboxOptions {
+interface ToolboxOptions {
   config: Config;
   /** What an agent without `tools` gets. */
   builtIn: Tool[];
@@ -116,9 +116,7 @@ export async function openToolbox(options: ToolboxOptions): Promise<Toolbox> {
 
   if (serverNames.length > 0) {
     servers = (await import("./mcp.ts")).connectServers(config, surroundings, onChange);
-    const waited = new AbortController();
-    await Promise.race([settled(), pause(surroundings.clock, START_MS, waited.signal)]);
-    waited.abort();
+    await waitAtMost(surroundings.clock, START_MS, settled());
   }
   started = true;
   gather();
