@@ -1,6 +1,5 @@
 // A made-up shop. Put calls to your own systems in place of its data.
-import { defineTool, HubError } from "partyline";
-import { z } from "zod";
+import { defineTool, HubError, z } from "partyline";
 
 const ORDERS = new Map([["1042", { item: "Desk lamp", price: 49, charges: [49, 49] }]]);
 const INCIDENTS = [{ id: "INC-7", title: "Payment retries charge twice", fix: "unconfirmed" }];

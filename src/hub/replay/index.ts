@@ -8,7 +8,7 @@ import { type Comparison, compare, deedsOf } from "./compare.ts";
 import { finishedRecording, lastAgentOf } from "./recording.ts";
 import { rehearse } from "./rehearse.ts";
 
-export interface ReplayRequest {
+interface ReplayRequest {
   run: string;
   model?: string;
   agent?: string;

@@ -2,16 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { buildPrompt } from "../../agent/prompt.ts";
 import { blank } from "../../memory/blank.ts";
 import type { Event, PromptMessage, ToolSpec } from "../../protocol/index.ts";
-import { type Recording, windowOf } from "./recording.ts";
+import type { Recording } from "./recording.ts";
 
 /** What the model was sent at each step of a run, built again from the step's snapshot. */
 export async function promptsOf(recording: Recording) {
   const prompts = [];
   for (const { seq, model, snapshot } of recording.steps) {
-    const log = windowOf(recording, snapshot);
+    const log = recording.log.filter((it) => it.seq >= snapshot.from && it.seq <= snapshot.to);
     let exact = log[0]?.seq === snapshot.from && !wasChanged(recording, log);
     const bytesOf = async (blob: string) => {
-      const bytes = await recording.image(blob);
+      const bytes = await recording.bytes(blob);
       if (!bytes) exact = false;
       return bytes;
     };

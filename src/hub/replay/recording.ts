@@ -1,4 +1,4 @@
-import { type Event, HubError, type Snapshot, type Step } from "../../protocol/index.ts";
+import { type Event, HubError, type Step } from "../../protocol/index.ts";
 import { getBlob } from "../../store/blobs.ts";
 import { type Conversation, getConversation } from "../../store/conversations.ts";
 import type { Queries } from "../../store/db.ts";
@@ -21,7 +21,7 @@ export interface Recording {
   reset: number;
   /** A text that a snapshot names, unless it has been erased. */
   text(blob: string | undefined): Promise<string | undefined>;
-  image(blob: string): Promise<Buffer | undefined>;
+  bytes(blob: string): Promise<Buffer | undefined>;
 }
 
 export async function recordingOf(db: Queries, id: string): Promise<Recording> {
@@ -42,18 +42,17 @@ export async function recordingOf(db: Queries, id: string): Promise<Recording> {
       : [],
   );
   const landmarks = await landmarksOf(db, conversation.id);
-  const reset =
-    landmarks.findLast((it) => it.seq < firstSeq && "change" in it && it.change === "reset")?.seq ??
-    0;
+  const resets = landmarks.filter((it) => "change" in it && it.change === "reset");
+  const reset = resets.findLast(({ seq }) => seq < firstSeq)?.seq ?? 0;
   const from =
     steps.length > 0
       ? Math.min(...steps.map(({ snapshot }) => snapshot.from))
       : Math.max(reset, firstSeq - WINDOW_EVENTS);
   const earlier = await promptEvents(db, conversation.id, from, firstSeq - 1);
 
-  const image = (blob: string) => getBlob(db, conversation.id, blob);
-  const text = async (blob?: string) => (blob ? (await image(blob))?.toString() : undefined);
-  return { run, conversation, log: [...earlier, ...own], steps, landmarks, reset, text, image };
+  const bytes = (blob: string) => getBlob(db, conversation.id, blob);
+  const text = async (blob?: string) => (blob ? (await bytes(blob))?.toString() : undefined);
+  return { run, conversation, log: [...earlier, ...own], steps, landmarks, reset, text, bytes };
 }
 
 /** A run that is over, and so has nothing more to add. */
@@ -61,11 +60,6 @@ export async function finishedRecording(db: Queries, id: string): Promise<Record
   const recording = await recordingOf(db, id);
   if (recording.run.ending) return recording;
   throw new HubError("conflict", "That run is in progress. Wait for its end, or stop it.");
-}
-
-/** The events that a snapshot's prompt was built from. */
-export function windowOf({ log }: Recording, { from, to }: Snapshot): Event[] {
-  return log.filter(({ seq }) => seq >= from && seq <= to);
 }
 
 /** The agent that had the run's last word. */

@@ -26,7 +26,7 @@ const NOT_RECORDED = failure(
   "This is a replay, and the original run made no such call, so there is no result for it.",
 );
 
-export interface Rehearsal {
+interface Rehearsal {
   agent: string;
   /** In place of every agent's own. */
   model?: string;
@@ -63,7 +63,7 @@ export async function rehearse(hub: Hub, recording: Recording, rehearsal: Rehear
   return { log: run.log, ending: outcome.ending, error: outcome.error };
 }
 
-/** The log as it stood before the first model call. */
+/** The log before the first model call. A run that made none loses its closing notice. */
 function openingOf({ log, steps, run }: Recording): Event[] {
   const end = steps[0]?.snapshot.to ?? Infinity;
   return log.filter(
@@ -80,7 +80,7 @@ function contextFor(hub: Hub, recording: Recording, run: Run, rehearsal: Rehears
   const { config, redactor } = hub;
   const { signal } = rehearsal;
   const payer = () => ({ identity: rehearsal.payer, channel: REPLAY_CHANNEL, agent: run.agent });
-  const turn = () => stepsOf(run.log, run.id).length;
+  const stepsTaken = () => stepsOf(run.log, run.id).length;
   const recorded = recordedCalls(recording);
 
   function end(call: ToolCall, result: Result, at = recording.run.startedAt) {
@@ -93,11 +93,11 @@ function contextFor(hub: Hub, recording: Recording, run: Run, rehearsal: Rehears
     signal,
     clock: hub.clock,
     limits: config.limits,
-    image: recording.image,
+    image: recording.bytes,
     tools: () => toolsOf(hub, run),
 
     async join() {
-      const [before, now] = [recording.steps[turn() - 1], recording.steps[turn()]];
+      const [before, now] = [recording.steps[stepsTaken() - 1], recording.steps[stepsTaken()]];
       if (!before || !now) return;
       for (const event of recording.log) {
         const joined = event.seq > before.seq && event.seq <= now.snapshot.to;
@@ -107,7 +107,7 @@ function contextFor(hub: Hub, recording: Recording, run: Run, rehearsal: Rehears
 
     async setting() {
       await checkBudget(hub, payer());
-      const { snapshot } = recording.steps[turn()] ?? recording.steps.at(-1) ?? {};
+      const { snapshot } = recording.steps[stepsTaken()] ?? recording.steps.at(-1) ?? {};
       const briefed: string[] = [];
       for (const feature of hub.features) {
         const { instructions } = (await feature.brief?.(run, signal)) ?? {};
