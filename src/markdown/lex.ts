@@ -7,6 +7,8 @@ const MAX_DEPTH = 12;
 const MAX_SEARCHES = 20;
 const FREE_SEARCH = 200_000;
 
+/** Most items and cells have none of these, and marked would try a dozen rules to find that out. */
+const INLINE_MARK = /[\\`*_~[<@\n]|:\/\/|(?:mailto|xmpp):|www\./i;
 /** Short rows are padded to the head's width, so that width has to be bounded. */
 const TOO_MANY_COLUMNS = /^(?:[^|\n]*\|){65}/;
 /** Begins a page's source, to be shown as written. After other tags, Markdown is still read. */
@@ -69,7 +71,7 @@ function createLexer(): (markdown: string) => Token[] {
         return tokens;
       },
       inlineTokens(raw: string, tokens: Token[] = []): Token[] {
-        if (depth < MAX_DEPTH) return deeper(() => inline(raw, tokens));
+        if (depth < MAX_DEPTH && INLINE_MARK.test(raw)) return deeper(() => inline(raw, tokens));
         tokens.push({ type: "text", raw, text: raw });
         return tokens;
       },

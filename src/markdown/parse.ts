@@ -2,7 +2,7 @@ import type { MarkedToken, Token, Tokens } from "marked";
 import type { Block, ListItem, Span } from "../protocol/index.ts";
 import { lex } from "./lex.ts";
 import { entities } from "./libraries.ts";
-import { textOf, tidy } from "./spans.ts";
+import { flatMap, textOf, tidy } from "./spans.ts";
 
 const COULD_BE_MARKUP = /[\\`*_~[<|\r\t\0]|&[#\w]+;|:\/\/|^[ #>+=:-]|^\d+[.)]| $/m;
 const ENTITY = /&(?:#\d{1,7}|#x[\da-f]{1,6}|\w{1,32});/gi;
@@ -36,7 +36,7 @@ const paragraph = (spans: Span[]): Block[] => (spans.length ? [{ type: "paragrap
 /** marked's type also allows for the tokens of extensions, and ours add none. */
 const builtIn = (token: Token): token is MarkedToken => token.type !== undefined;
 
-const toBlocks = (tokens: Token[]): Block[] => tokens.filter(builtIn).flatMap(toBlock);
+const toBlocks = (tokens: Token[]): Block[] => flatMap(tokens.filter(builtIn), toBlock);
 
 function toBlock(token: MarkedToken): Block[] {
   switch (token.type) {
@@ -103,7 +103,7 @@ const LINE_BREAK: Tokens.Br = { type: "br", raw: "\n" };
 const toSpans = (tokens: Token[]): Span[] => tidy(styled(tokens, {}));
 
 const styled = (tokens: Token[], style: Style): Span[] =>
-  tokens.filter(builtIn).flatMap((token) => toSpan(token, style));
+  flatMap(tokens.filter(builtIn), (token) => toSpan(token, style));
 
 function toSpan(token: MarkedToken, style: Style): Span[] {
   switch (token.type) {
@@ -125,7 +125,7 @@ function toSpan(token: MarkedToken, style: Style): Span[] {
     case "checkbox":
       return [];
     default:
-      return [{ ...style, text: decode(token.raw.replace(/(?<![ \t])[ \t]*\n[ \t]*/g, "\n")) }];
+      return [{ text: decode(token.raw), ...style }];
   }
 }
 
@@ -143,6 +143,10 @@ function toLink(token: Tokens.Link | Tokens.Image, style: Style): Span[] {
   return textOf(spans).trim() ? spans : [{ ...inner, text: token.href.slice(0, MAX_LINK) }];
 }
 
-function decode(text: string): string {
-  return text.replace(ENTITY, (entity) => entities().decodeHTMLStrict(entity).replace("\r", "\n"));
+/** Drops the spaces around line breaks, and reads entities such as `&amp;`. */
+function decode(raw: string): string {
+  if (!/[\n&]/.test(raw)) return raw;
+  return raw
+    .replace(/(?<![ \t])[ \t]*\n[ \t]*/g, "\n")
+    .replace(ENTITY, (entity) => entities().decodeHTMLStrict(entity).replace("\r", "\n"));
 }

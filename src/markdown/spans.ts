@@ -2,10 +2,27 @@ import type { Span } from "../protocol/index.ts";
 
 export const textOf = (spans: Span[]): string => spans.map((span) => span.text).join("");
 
+/** `Array.prototype.flatMap` is several times slower, and every preview comes this way. */
+export function flatMap<From, To>(
+  items: From[],
+  expand: (item: From, index: number) => To[],
+): To[] {
+  const all: To[] = [];
+  items.forEach((item, index) => {
+    for (const each of expand(item, index)) all.push(each);
+  });
+  return all;
+}
+
 export const embolden = (spans: Span[]): Span[] => spans.map((span) => ({ ...span, bold: true }));
 
 export const sameEmphasis = (a: Span, b: Span): boolean =>
   a.bold === b.bold && a.italic === b.italic && a.strike === b.strike;
+
+const sameStyle = (a: Span, b: Span): boolean =>
+  sameEmphasis(a, b) && a.code === b.code && a.href === b.href;
+
+const isFilled = (span: Span): boolean => /\S/.test(span.text);
 
 /** Groups neighbours that are alike. */
 export function runsOf<T>(items: T[], alike: (a: T, b: T) => boolean): [T, ...T[]][] {
@@ -20,11 +37,12 @@ export function runsOf<T>(items: T[], alike: (a: T, b: T) => boolean): [T, ...T[
 
 /** Joins neighbours of one style, and drops the white space at both ends. */
 export function tidy(spans: Span[]): Span[] {
-  const shows = (span: Span) => /\S/.test(span.text);
-  const joined = runsOf(
-    spans.slice(spans.findIndex(shows), spans.findLastIndex(shows) + 1).filter((span) => span.text),
-    (a, b) => sameEmphasis(a, b) && a.code === b.code && a.href === b.href,
-  ).map((run) => ({ ...run[0], text: textOf(run) }));
+  const joined: Span[] = [];
+  for (const span of spans.slice(spans.findIndex(isFilled), spans.findLastIndex(isFilled) + 1)) {
+    const before = joined.at(-1);
+    if (before && sameStyle(before, span)) before.text += span.text;
+    else if (span.text) joined.push({ ...span });
+  }
   const first = joined[0];
   const last = joined.at(-1);
   if (first && !first.code) first.text = first.text.trimStart();

@@ -1,5 +1,5 @@
 import type { Block, Fit, ListItem, Span } from "../protocol/index.ts";
-import { joinCells, spellOutLinks, tidy } from "./spans.ts";
+import { flatMap, joinCells, spellOutLinks, tidy } from "./spans.ts";
 
 /** On a tape, these follow a top-level block, and an inner block, list item or table row. */
 export const BLOCK_END = "\u001d";
@@ -54,13 +54,11 @@ export function toTape(document: Block[], fit: Fit): Tape {
     return {
       from: start,
       to: text.length,
-      slice: (from, to) =>
-        members
-          .slice(
-            count(members, (member) => member.to <= from),
-            count(members, (member) => member.from < to),
-          )
-          .flatMap((member) => member.slice(from, to)),
+      slice(from, to) {
+        const first = count(members, (member) => member.to <= from);
+        const end = count(members, (member) => member.from < to);
+        return flatMap(members.slice(first, end), (member) => member.slice(from, to));
+      },
     };
   }
 
