@@ -4,6 +4,8 @@ import * as slack from "../adapters/slack/render.ts";
 import * as telegram from "../adapters/telegram/render.ts";
 import { growingText, parse, split } from "../src/markdown/index.ts";
 import type { Block, Fit } from "../src/protocol/index.ts";
+import { ownCpu } from "./processes.ts";
+import { percentile } from "./scenario.ts";
 
 interface Platform {
   fit: Fit;
@@ -13,10 +15,15 @@ interface Platform {
 const PLATFORMS: Record<string, Platform> = { slack, discord, telegram };
 const TOKEN = 4;
 const PREVIEW_EVERY = 400;
-const ROUNDS = 2;
+const SMALL = 20_000;
+const LARGE = 200_000;
+const ROUNDS = 3;
+/** A sample this long holds its share of garbage collections, which a shorter one can dodge. */
+const SAMPLE_MS = 200;
 
-/** Each shape is an opening and a piece that is repeated. */
-const SHAPES: Record<string, [string, (n: number) => string]> = {
+type Shape = [opening: string, piece: (n: number) => string];
+
+const SHAPES: Record<string, Shape> = {
   mixed: [
     "",
     (n) =>
@@ -30,63 +37,75 @@ const SHAPES: Record<string, [string, (n: number) => string]> = {
   table: ["| Id | Name | State |\n|---|---|---|\n", (n) => `| ${n} | name ${n} | open |\n`],
 };
 
+/** In milliseconds of CPU, but for the ratio. Each is the median of the rounds. */
 export interface RenderingResult {
   platform: string;
   shape: string;
-  /** Milliseconds of CPU for a streamed answer of 20,000 and of 200,000 characters. */
+  /** A streamed answer of 20 kB, and one of 200 kB. */
   small: number;
   large: number;
   ratio: number;
+  /** The final reply of 200 kB. It is the longest step, since previews are spread over time. */
+  final: number;
 }
 
 /** Streams answers as the hub does: tokens in, a preview now and then, and the final reply. */
 export function measureRendering(): RenderingResult[] {
-  const round = (value: number) => Math.round(value * 10) / 10;
   return Object.entries(PLATFORMS).flatMap(([name, platform]) =>
-    Object.entries(SHAPES).map(([shape, [opening, piece]]) => {
-      const cost = (size: number, times: number) => {
-        let answer = opening;
-        for (let n = 0; answer.length < size; n++) answer += piece(n);
-        return (
-          leastCpu(() => {
-            for (let time = 0; time < times; time++) stream(answer, platform);
-          }) / times
-        );
-      };
-      const large = cost(200_000, 1);
-      const small = cost(20_000, 3);
+    Object.entries(SHAPES).map(([shape, parts]) => {
+      const [small, large] = [answerOf(parts, SMALL), answerOf(parts, LARGE)];
+      stream(small, platform);
+      // The sizes take turns, so that a change in the machine's load or the JIT's work meets both.
+      const rounds = Array.from({ length: ROUNDS }, () => ({
+        small: cpuOf(() => stream(small, platform)),
+        large: cpuOf(() => stream(large, platform)),
+        final: cpuOf(() => finish(large, platform)),
+      }));
+      const median = (figure: (round: (typeof rounds)[number]) => number) =>
+        Math.round(percentile(rounds.map(figure), 0.5) * 10) / 10;
       return {
         platform: name,
         shape,
-        small: round(small),
-        large: round(large),
-        ratio: round(large / small),
+        small: median((round) => round.small),
+        large: median((round) => round.large),
+        ratio: median((round) => round.large / round.small),
+        final: median((round) => round.final),
       };
     }),
   );
 }
 
-function stream(answer: string, { fit, render }: Platform): void {
-  const text = growingText(fit);
+function answerOf([opening, piece]: Shape, size: number): string {
+  let answer = opening;
+  for (let n = 0; answer.length < size; n++) answer += piece(n);
+  return answer;
+}
+
+function stream(answer: string, platform: Platform): void {
+  const text = growingText(platform.fit);
   let shown: Block[][] = [];
   for (let at = 0; at < answer.length; at += TOKEN) {
     text.push(answer.slice(at, at + TOKEN));
     if (at % PREVIEW_EVERY) continue;
     const parts = text.parts();
-    for (const [index, part] of parts.entries()) if (part !== shown[index]) render(part);
+    for (const [index, part] of parts.entries()) if (part !== shown[index]) platform.render(part);
     shown = parts;
   }
+  finish(answer, platform);
+}
+
+function finish(answer: string, { fit, render }: Platform): void {
   for (const part of split(parse(answer), fit)) render(part);
 }
 
-function leastCpu(work: () => void): number {
-  const times = Array.from({ length: ROUNDS }, () => {
-    const before = process.cpuUsage();
+/** The mean CPU time of the work, which is repeated until it fills a sample. */
+function cpuOf(work: () => void): number {
+  const before = ownCpu();
+  for (let times = 1; ; times++) {
     work();
-    const { user, system } = process.cpuUsage(before);
-    return (user + system) / 1000;
-  });
-  return Math.min(...times);
+    const spent = ownCpu() - before;
+    if (spent >= SAMPLE_MS) return spent / times;
+  }
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) console.table(measureRendering());

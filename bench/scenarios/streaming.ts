@@ -97,12 +97,17 @@ export const rendering: Scenario = async function* () {
   const results = measureRendering();
   for (const platform of PLATFORMS) {
     const shapes = results.filter((result) => result.platform === platform);
-    const worst = (figure: "large" | "ratio") => Math.max(...shapes.map((it) => it[figure]));
+    const worst = (figure: "large" | "ratio" | "final") =>
+      Math.max(...shapes.map((it) => it[figure]));
     yield {
       name: `Rendering 200 kB for ${NAMES[platform]}, the worst of ${shapes.length} shapes`,
       figures: { cpu: worst("large"), other: worst("ratio") },
       unit: "times the CPU of 20 kB",
       targets: { other: LINEAR },
+    };
+    yield {
+      name: `Of that, the final reply for ${NAMES[platform]}`,
+      figures: { cpu: worst("final") },
     };
   }
 };
