@@ -13,16 +13,20 @@ export function restAt(rig: Rig, url: string) {
   const agent = new Agent({ keepAlive: true, maxFreeSockets: 2000 });
   rig.defer(() => agent.destroy());
 
-  async function call(path: string, body?: object): Promise<IncomingMessage> {
+  async function call(
+    path: string,
+    body?: object,
+    method = body ? "POST" : "GET",
+  ): Promise<IncomingMessage> {
     const headers = { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" };
-    const sent = request(url + path, { agent, headers, method: body ? "POST" : "GET" });
+    const sent = request(url + path, { agent, headers, method });
     const [response] = await once(sent.end(JSON.stringify(body)), "response");
     if (response.statusCode < 300) return response;
     throw new Error(`${path} gave ${response.statusCode}: ${await text(response)}`);
   }
 
-  const json = async (path: string, body?: object) =>
-    JSON.parse(await text(await call(path, body)));
+  const json = async (...request: Parameters<typeof call>) =>
+    JSON.parse(await text(await call(...request)));
 
   /** Follows a conversation. The returned function waits for a run's end and gives its answer. */
   async function follow(path: string) {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
 import type { ConfigInput } from "../src/config/schema.ts";
+import { fileIn } from "../src/store/sqlite.ts";
 import { until } from "../src/testing/index.ts";
 import { launch, type Program, usageOf } from "./processes.ts";
 import type { Settings } from "./scenario.ts";
@@ -41,6 +42,7 @@ async function openRig(settings: Settings, { behaviour, config, env: extra }: Ri
   mkdirSync(SCRATCH, { recursive: true });
   const folder = mkdtempSync(join(SCRATCH, "run-"));
   if (config) writeFileSync(join(folder, "partyline.yaml"), stringify(config));
+  const dataDir = join(folder, "data");
   const script = await startScript(behaviour);
   const env = { PARTYLINE_PORT: "0", PARTYLINE_TOKEN: TOKEN, ...script.env, ...extra };
   const programs: Program[] = [];
@@ -78,8 +80,9 @@ async function openRig(settings: Settings, { behaviour, config, env: extra }: Ri
   return {
     settings,
     folder,
-    /** The SQLite file, which may be written to only while no hub runs. */
-    store: join(folder, "data/partyline.db"),
+    /** It and its SQLite file may be written to only while no hub runs. */
+    dataDir,
+    store: fileIn(dataDir),
     script,
     env,
     witnesses,

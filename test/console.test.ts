@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { fillStore } from "../bench/console.ts";
+import { writeCrowd } from "../bench/history.ts";
 import { until } from "../src/testing/index.ts";
 import { inBrowser, openConsole, toolModules } from "./console.support.ts";
 import { cli, program } from "./support/program.ts";
@@ -327,7 +327,7 @@ inBrowser("looking into the hub", () => {
 
   it("shows a page at a time of many conversations, and of a long one", async () => {
     const around = await surroundings({ env: { DATABASE_URL: "" } });
-    await fillStore(join(around.folder, "data"), { conversations: 120, events: 10_000 });
+    await writeCrowd(join(around.folder, "data"), { conversations: 120, events: 10_000 });
     const page = await openConsole(await program(around));
     await page.follow("Conversations");
     await page.sees("Where is order A120?");

@@ -1,9 +1,10 @@
 import type { Scenario } from "../scenario.ts";
+import { consoleQueries } from "./console.ts";
 import { crowd } from "./crowd.ts";
+import { memory } from "./memory.ts";
 import { peer } from "./peer.ts";
 import { platform } from "./platforms.ts";
 import { postgres } from "./postgres.ts";
-import { consoleQueries, memory } from "./queries.ts";
 import { recall, upkeep } from "./recall.ts";
 import { rest } from "./rest.ts";
 import { schedules } from "./schedules.ts";
