@@ -90,6 +90,8 @@ export function openVoice(hub: Hub, run: Run): Voice {
       });
       asked = undefined;
       show(filter.end());
+      // A reply without calls ends the run. In a hub that lags, its commit may be a while yet.
+      if (reply.calls.length === 0) preview?.complete();
       const calls = reply.calls.map((call) => ({ ...call, arguments: redact(call.arguments) }));
       return { ...reply, text: redact(reply.text), calls };
     },
