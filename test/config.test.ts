@@ -1,9 +1,11 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { checkConfig } from "../src/config/check.ts";
 import { loadConfig } from "../src/config/load.ts";
+import { fileSchema } from "../src/config/schema.ts";
 import { redactor, secretsOf } from "../src/config/secrets.ts";
 import { VARIABLES } from "../src/config/variables.ts";
 import { folderWith } from "./fixtures/tool-bench.ts";
@@ -74,6 +76,8 @@ PARTYLINE_ADMINS=discord:1234567890123456789, slack:U1,\nTELEGRAM_API_ROOT=http:
       /:1 SLACK_BOT_TOKEN.*\n.*:2 SLACK_APP/,
     ],
     ["SLACK_APP_TOKEN=xoxb-hush", "move it to SLACK_BOT_TOKEN"],
+    ['PARTYLINE_TOKEN="hush hush"', "PARTYLINE_TOKEN: a header cannot carry it"],
+    ["TELEGRAM_BOT_TOKEN=1:a\nTELEGRAM_WEBHOOK_SECRET=hush!", "Telegram takes only"],
     ["PARTYLINE_CONFIG=other.yaml", "PARTYLINE_CONFIG: there is no file"],
   ])("a bad .env names the cause and no value (%#)", async (text, words) => {
     const message = await complaint(load({ ".env": text }));
@@ -177,6 +181,9 @@ agents:
     ["agents:\n  a:\n  2:", ":3 agents.2: put a letter in the name"],
     ["agents:\n  a:\n    tools: recall", ":3 agents.a.tools: must be a list"],
     ["limits:\n  promptTokens: 24,000", ":2 limits.promptTokens: must be a number"],
+    ["limits:\n  runSeconds: 9999999", ":2 limits.runSeconds: must be at most"],
+    ["tools:\n  t: { timeoutSeconds: 9999999 }", "timeoutSeconds: must be at most"],
+    ["models:\n  m: { price: { input: -1, output: 1 } }", "price.input: must be at least 0"],
     ["routes:\n  - agent: assistant", ":2 routes[0].channel: missing"],
     ["routes:\n  - channel: 1234567890123456789", 'write it as "platform:id"'],
     ["mcp:\n  shop:\n    args: [a]", ":2 mcp.shop.command: missing"],
@@ -228,12 +235,30 @@ describe("the docs", () => {
 
   test("list every variable and every limit", () => {
     for (const name of [...Object.keys(VARIABLES), "PARTYLINE_CONFIG"]) {
-      expect(example).toMatch(new RegExp(`^${name}=`, "m"));
+      expect(example).toMatch(new RegExp(`^(# )?${name}=`, "m"));
       expect(manual).toContain(`\`${name}\``);
     }
     for (const [key, value] of Object.entries(checkConfig({}).limits)) {
       expect(manual).toContain(`| \`${key}\` | ${value} |`);
     }
+  });
+
+  test("name every key of the file", () => {
+    const pages = readdirSync("docs").filter((name) => name.endsWith(".md"));
+    const all = pages.map((name) => readFileSync(join("docs", name), "utf8")).join("\n");
+    const keys = [];
+    JSON.stringify(z.toJSONSchema(fileSchema, { io: "input" }), (key, value) => {
+      if (key === "properties") keys.push(...Object.keys(value));
+      return value;
+    });
+    expect(keys).toContain("recallSimilarity");
+    expect(keys.filter((key) => !new RegExp(`[\`.]${key}\`|\\b${key}:`).test(all))).toEqual([]);
+  });
+
+  test("have a .env.example that, as Docker's --env-file, unsets nothing of the image's", () => {
+    const set = readFileSync("Dockerfile", "utf8").match(/PARTYLINE_\w+=/g);
+    expect(set).toContain("PARTYLINE_DATA_DIR=");
+    expect(set.filter((name) => example.includes(`\n${name}`))).toEqual([]);
   });
 
   test("have examples that load", async () => {

@@ -5,7 +5,6 @@ import {
   type Path,
   type Problem,
   problemsOf,
-  URL_FIX,
   wording,
 } from "./problems.ts";
 import { type Config, type ConfigInput, configSchema } from "./schema.ts";
@@ -45,17 +44,13 @@ function misfitsOfTheRest(input: Record<string, unknown>, issues: { path: Path }
     : [];
 }
 
+/** Settings that are each well formed but do not fit together. `needs` is the section referred to. */
 type Misfits = Generator<Problem & { needs?: keyof Config }>;
 
 function* misfits(config: Config): Misfits {
   yield* references(config);
   yield* handoffs(config);
-  yield* addresses(config);
   if (config.slack) yield* slackTokens(config.slack);
-  if (config.telegram?.webhookSecret && !/^[\w-]{1,256}$/.test(config.telegram.webhookSecret)) {
-    const message = "Telegram takes only up to 256 letters, digits, _ and -";
-    yield { path: ["telegram", "webhookSecret"], message };
-  }
 }
 
 function* references(config: Config): Misfits {
@@ -128,33 +123,6 @@ function* handoffs({ agents, destinations }: Config): Misfits {
     if (people.some((person) => !person.startsWith(platform))) {
       yield { path: [...path, "people"], message: "they must be on the platform of `channel`" };
     }
-  }
-}
-
-/** "localhost:11434" is a valid URL, whose scheme is "localhost". */
-function* addresses(config: Config): Misfits {
-  const { models, mcp, destinations, slack, discord, telegram, databaseUrl } = config;
-  const urls: [Path, string | undefined][] = [
-    [["slack", "apiUrl"], slack?.apiUrl],
-    [["discord", "apiUrl"], discord?.apiUrl],
-    [["telegram", "apiRoot"], telegram?.apiRoot],
-    [["telegram", "webhookUrl"], telegram?.webhookUrl],
-  ];
-  for (const [name, model] of Object.entries(models)) {
-    urls.push([["models", name, "baseUrl"], model.baseUrl]);
-  }
-  for (const [name, server] of Object.entries(mcp)) {
-    if ("url" in server) urls.push([["mcp", name, "url"], server.url]);
-  }
-  for (const [name, destination] of Object.entries(destinations)) {
-    if (destination.kind === "hub") urls.push([["destinations", name, "url"], destination.url]);
-  }
-  for (const [path, url] of urls) {
-    if (url && !/^https?:\/\//i.test(url)) yield { path, message: URL_FIX };
-  }
-  if (databaseUrl && !/^postgres(ql)?:\/\//.test(databaseUrl)) {
-    const message = "must start with postgres://; leave it out to use SQLite";
-    yield { path: ["databaseUrl"], message };
   }
 }
 

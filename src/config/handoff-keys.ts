@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { amount, identity, name } from "./values.ts";
+import { amount, httpUrl, identity, name } from "./values.ts";
 
 const description = z.string().optional().describe("Tells agents what to pass to it");
 const channel = identity.refine((id) => !id.endsWith(":*"), "name one channel, not *");
@@ -25,7 +25,7 @@ const destination = z.discriminatedUnion(
     z.strictObject({
       kind: z.literal("hub"),
       description,
-      url: z.url(),
+      url: httpUrl,
       token: z.string().min(1),
       agent: name.describe("Its name on that hub"),
       minutes: amount.default(15).describe("How long to wait for the answer"),

@@ -47,7 +47,9 @@ export const wording: z.core.$ZodErrorMap = (issue) => {
     case "invalid_value":
       return `must be one of ${issue.values.join(", ")}`;
     case "invalid_format":
-      return issue.format === "url" ? URL_FIX : undefined;
+      return issue.format === "url"
+        ? "must be a whole URL, starting with https:// or http://"
+        : undefined;
     case "too_small":
       if (issue.origin === "array") return `list at least ${issue.minimum}`;
       return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
@@ -57,8 +59,6 @@ export const wording: z.core.$ZodErrorMap = (issue) => {
       return undefined;
   }
 };
-
-export const URL_FIX = "must be a whole URL, starting with https:// or http://";
 
 export function problemsOf(issues: readonly z.core.$ZodIssue[], base: Path = []): Problem[] {
   return issues.flatMap((issue) => {

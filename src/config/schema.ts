@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { roleSchema } from "../protocol/index.ts";
 import { handoffKeys } from "./handoff-keys.ts";
-import { memoryKeys } from "./memory-keys.ts";
 import { scheduleKeys } from "./schedule-keys.ts";
-import { amount, count, identity, name, timezone } from "./values.ts";
+import { amount, count, httpUrl, identity, name, seconds, timezone } from "./values.ts";
 
+const rate = z.number().min(0);
 const price = z
-  .strictObject({ input: z.number(), output: z.number(), cached: z.number().optional() })
+  .strictObject({ input: rate, output: rate, cached: rate.optional() })
   .describe("Per million tokens");
 
 const model = z.strictObject({
   model: z.string().optional().describe("The provider's id for it; by default this entry's name"),
-  baseUrl: z.url().optional().describe("With apiKey, taken from `default` when left out"),
+  baseUrl: httpUrl.optional().describe("With apiKey, taken from `default` when left out"),
   apiKey: z.string().optional(),
   api: z.enum(["responses", "chat"]).optional().describe("By default, responses at OpenAI only"),
   promptTokens: count.optional().describe("The budget for a prompt; limits.promptTokens if unset"),
@@ -56,7 +56,7 @@ const toolRules = z.strictObject({
   roles: z.array(roleSchema).optional(),
   approval: z.union([z.enum(["none", "admin", "requester"]), z.array(identity).min(1)]).optional(),
   idempotent: z.boolean().optional(),
-  timeoutSeconds: amount.optional(),
+  timeoutSeconds: seconds.optional(),
 });
 
 const mcpServer = z.union([
@@ -65,7 +65,7 @@ const mcpServer = z.union([
     args: z.array(z.string()).default([]),
     env: z.record(z.string(), z.string()).default({}).describe("The only variables it is given"),
   }),
-  z.strictObject({ url: z.url(), headers: z.record(z.string(), z.string()).default({}) }),
+  z.strictObject({ url: httpUrl, headers: z.record(z.string(), z.string()).default({}) }),
 ]);
 
 const cap = z.strictObject({ tokens: count.optional(), cost: amount.optional() });
@@ -81,9 +81,9 @@ const budgets = z
 
 const limits = z.strictObject({
   steps: count.default(8).describe("Model calls in a run"),
-  runSeconds: amount.default(600),
-  toolSeconds: amount.default(60),
-  modelIdleSeconds: amount.default(120).describe("Silence from a model before it is tried again"),
+  runSeconds: seconds.default(600),
+  toolSeconds: seconds.default(60),
+  modelIdleSeconds: seconds.default(120).describe("Silence from a model before it is tried again"),
   approvalHours: amount.default(24),
   deliveryHours: amount.default(24).describe("How long a reply is owed"),
   promptTokens: count.default(24_000),
@@ -107,6 +107,12 @@ export const fileSchema = z.strictObject({
   timezone: timezone.default("UTC"),
   models: z.record(z.string(), model).default({}).describe("`default` is filled from OPENAI_*"),
   embeddingModel: z.string().optional().describe("Turns on recall by meaning"),
+  recallSimilarity: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0.35)
+    .describe("The least cosine similarity that counts as a match; it depends on embeddingModel"),
   transcriptionModel: z.string().default("whisper-1"),
   agents: z.record(name, agent).prefault({ assistant: {} }).describe("The first is the default"),
   routes: z.array(route).default([]),
@@ -115,7 +121,7 @@ export const fileSchema = z.strictObject({
   mcp: z.record(name, mcpServer).default({}),
   tools: z.record(z.string(), toolRules).default({}).describe("Overrides, by tool or MCP server"),
   flows: z.record(name, flow).default({}),
-  ...memoryKeys,
+  retentionDays: count.optional().describe("Deletes what is older. By default nothing is deleted"),
   ...handoffKeys,
   ...scheduleKeys,
   budgets: budgets.prefault({}),
@@ -129,10 +135,16 @@ export const configSchema = fileSchema.extend({
   /** Relative paths in the config start here. */
   folder: z.string().default("."),
   dataDir: z.string().default("data"),
-  databaseUrl: z.string().optional(),
+  databaseUrl: z
+    .string()
+    .regex(/^(postgres(ql)?:\/\/|$)/, "must start with postgres://; leave it out to use SQLite")
+    .optional(),
   host: z.string().default("127.0.0.1"),
   port: port.default(8787),
-  token: z.string().optional(),
+  token: z
+    .string()
+    .regex(/^[!-~]*$/, "a header cannot carry it; use ASCII without spaces")
+    .optional(),
   webhookHost: z.string().default("127.0.0.1"),
   webhookPort: port.default(8788),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
@@ -145,16 +157,19 @@ export const configSchema = fileSchema.extend({
       botToken: z.string(),
       appToken: z.string().optional(),
       signingSecret: z.string().optional(),
-      apiUrl: z.url().optional(),
+      apiUrl: httpUrl.optional(),
     })
     .optional(),
-  discord: z.strictObject({ botToken: z.string(), apiUrl: z.url().optional() }).optional(),
+  discord: z.strictObject({ botToken: z.string(), apiUrl: httpUrl.optional() }).optional(),
   telegram: z
     .strictObject({
       botToken: z.string(),
-      apiRoot: z.url().optional(),
-      webhookUrl: z.url().optional(),
-      webhookSecret: z.string().optional(),
+      apiRoot: httpUrl.optional(),
+      webhookUrl: httpUrl.optional(),
+      webhookSecret: z
+        .string()
+        .regex(/^[\w-]{0,256}$/, "Telegram takes only up to 256 letters, digits, _ and -")
+        .optional(),
     })
     .optional(),
 });

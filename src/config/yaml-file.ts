@@ -5,6 +5,7 @@ import { fileSchema } from "./schema.ts";
 import { type Env, valueIn } from "./variables.ts";
 import { parseYaml } from "./yaml-syntax.ts";
 
+/** The JSON Schema of a setting. One that is a union has several. */
 type Shape = z.core.JSONSchema.JSONSchema;
 
 export interface ConfigFile {
@@ -32,11 +33,13 @@ export function parseConfigFile(text: string, name: string, env: Env): ConfigFil
     return `${name}${line ? `:${line}` : ""} ${keyOf(path)}`.trim();
   }
 
+  /** Notes the line on which a setting stands. */
   function mark(node: unknown, path: Path) {
     if (isNode(node) && node.range) lines.set(keyOf(path), lineAt(node.range[0]));
     return path;
   }
 
+  /** Follows an alias. Aliases of aliases can multiply without end, so values are counted. */
   function resolve(node: unknown, path: Path) {
     if (++values > MAX_VALUES || path.length > 64) {
       throw invalidConfig([`${name}: it is too large, or an alias contains itself; write it out`]);
