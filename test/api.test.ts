@@ -186,3 +186,28 @@ test("bad input gets a clear error, and the hub lives", async () => {
   for (const text of ["a", "b", "c"]) statuses.push((await send(text)).status);
   expect(statuses).toEqual([202, 202, 429]);
 });
+
+test("a body may start with a BOM, and one that is not UTF-8 is refused, not garbled", async () => {
+  const { api } = await world();
+  const { path } = await api.open();
+  const post = async (body) => {
+    const headers = { authorization: `Bearer ${TOKEN}` };
+    return (await fetch(`${api.url}${path}/messages`, { method: "POST", headers, body })).status;
+  };
+  expect(await post('\uFEFF{"content": "Grüße"}')).toBe(202);
+  expect(await post(Buffer.from('{"content": "Grüße"}', "latin1"))).toBe(400);
+});
+
+test("a last page that is exactly full has no `next`", async () => {
+  const { api } = await world({ script: calling(["remember", { key: "tea", value: "Green" }]) });
+  await (await api.open()).ask("I drink green tea");
+  await api.call("POST", "/v1/schedules", { when: "0 9 * * *", prompt: "Wake me" });
+  for (const [path, name] of [
+    ["facts", "facts"],
+    ["schedules", "schedules"],
+    ["audit", "entries"],
+  ]) {
+    const rows = (await api.get(`/v1/${path}`))[name];
+    expect(await api.get(`/v1/${path}?limit=${rows.length}`)).toEqual({ [name]: rows });
+  }
+});

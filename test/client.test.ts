@@ -143,5 +143,10 @@ test("it bundles for a browser with none of the hub's code", async () => {
     metafile: true,
   });
   const inputs = Object.keys(metafile.inputs).filter((it) => !it.includes("eventsource-parser"));
-  expect(inputs.sort()).toEqual(["src/api/client-wire.ts", "src/api/client.ts"]);
+  expect(inputs.sort()).toEqual([
+    "src/api/client-events.ts",
+    "src/api/client-transport.ts",
+    "src/api/client.ts",
+    "src/protocol/surroundings.ts",
+  ]);
 });

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
-import { routes } from "../src/api/routes.ts";
+import { routes } from "../src/api/routes/index.ts";
 import { world } from "./support/world.ts";
 
 const operationsOf = ({ paths }) =>
@@ -40,6 +40,16 @@ describe("/openapi.json", () => {
     const send = operations.find(({ path }) => path.endsWith("/messages"));
     expect(send.parameters).toContainEqual(expect.objectContaining({ name: "Idempotency-Key" }));
     expect(send.requestBody.content["application/json"].schema.required).toEqual(["content"]);
+  });
+
+  it("has the same routes as docs/api.md", async () => {
+    const { api } = await world();
+    const served = operationsOf(await api.get("/openapi.json")).map(
+      ({ method, path }) =>
+        `${method} ${path.replace("/v1/agents/{agent}/conversations/{id}", "…")}`,
+    );
+    const documented = readFileSync("docs/api.md", "utf8").match(/(?<=^\| `)[A-Z]+ [^`]+/gm);
+    expect(documented.toSorted()).toEqual(served.toSorted());
   });
 
   it("is true of what the hub answers, and of who may ask", async () => {

@@ -4,14 +4,15 @@ import { Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { z } from "zod";
 import type { Hub } from "../hub/hub.ts";
-import { HubError, reasonOf } from "../protocol/index.ts";
+import { HubError, identityOf, reasonOf } from "../protocol/index.ts";
 import { authenticator } from "./auth.ts";
 import { serveConsole } from "./console.ts";
-import { openFeeds } from "./feeds.ts";
-import { healthOf, withMonitoring } from "./monitoring.ts";
-import { configJsonSchema } from "./openapi.ts";
-import type { Call, Route, Vitals } from "./route.ts";
-import { routes } from "./routes.ts";
+import { withOpenApi } from "./openapi.ts";
+import { authorOf, type OpenCall, type Route, type Vitals } from "./route.ts";
+import { routes } from "./routes/index.ts";
+import { watchChanges } from "./streams/changes.ts";
+import { openFeeds } from "./streams/feeds.ts";
+import { openStreams } from "./streams/streams.ts";
 
 /** Any other `HubError` is a 400. */
 const STATUS: Record<string, ContentfulStatusCode> = {
@@ -36,51 +37,44 @@ const STATUS: Record<string, ContentfulStatusCode> = {
 };
 
 const BODY_BYTES = 1024 * 1024;
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
 
 /** The HTTP API. It is one more entry to the same core, and every client of the hub uses it. */
 export function createApi(hub: Hub, vitals: Vitals) {
   const app = new Hono<{ Bindings: HttpBindings }>();
   const authenticate = authenticator(hub);
-  const feeds = openFeeds(hub);
+  const streams = openStreams(hub);
+  const feeds = openFeeds(hub, streams);
+  const changes = watchChanges(hub, streams);
+  // Base64 makes a file a third larger.
+  const bytesWithFiles = BODY_BYTES + Math.ceil((hub.config.limits.attachmentBytes * 4) / 3);
 
-  async function answer(route: Route, http: Call["http"]) {
-    const { incoming } = http.env;
-    const token = await authenticate(incoming.headers.authorization);
-    if (!token)
-      throw new HubError("unauthorized", "Send a valid token as Authorization: Bearer TOKEN.");
+  async function checkAndHandle(route: Route, call: OpenCall) {
+    const { req, env } = call.http;
+    const token = await authenticate(env.incoming.headers.authorization);
     if (!route.access && token.role !== "admin")
       throw new HubError("forbidden", "This takes an admin's token.");
-    // Only a message can hold files, which base64 makes a third larger.
-    const files = route.path.endsWith("/messages")
-      ? (hub.config.limits.attachmentBytes * 4) / 3
-      : 0;
-    const body =
-      route.body && check(route.body, await readJson(incoming, Math.ceil(BODY_BYTES + files)));
-    const query = route.query && check(route.query, http.req.query());
-    const param = (name: string) => http.req.param(name) ?? "";
-    const result = await route.handle({ hub, vitals, feeds, token, body, query, param, http });
-    return result instanceof Response ? result : http.json(result, route.status ?? 200);
+    const limit = route.takesFiles ? bytesWithFiles : BODY_BYTES;
+    return route.handle({
+      ...call,
+      token,
+      actor: identityOf(authorOf(token)),
+      body: route.body && check(route.body, await readJson(env.incoming, limit)),
+      query: route.query && check(route.query, req.query()),
+      param: (name) => req.param(name) ?? "",
+    });
   }
 
-  for (const route of withMonitoring(routes)) {
-    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), (http) => answer(route, http));
+  for (const route of withOpenApi(routes)) {
+    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (http) => {
+      const call = { hub, vitals, streams, feeds, changes, http };
+      const result = await ("handle" in route
+        ? checkAndHandle(route, call)
+        : route.handleOpenly(call));
+      return result instanceof Response ? result : http.json(result, route.status ?? 200);
+    });
   }
-
-  app.get("/healthz", async (http) => {
-    const { status, ...details } = await healthOf(hub, vitals);
-    const token = await authenticate(http.req.header("authorization")).catch(() => undefined);
-    const shown = token?.role === "admin" ? { status, ...details } : { status };
-    return http.json(shown, status === "ok" ? 200 : 503);
-  });
-
-  // An editor sends no token, and the schema is the same for every hub.
-  let configSchema: ReturnType<typeof configJsonSchema> | undefined;
-  app.get("/config.schema.json", (http) => {
-    configSchema ??= configJsonSchema();
-    return http.json(configSchema);
-  });
-
-  serveConsole(app, hub);
+  serveConsole(app);
 
   app.notFound((http) => {
     throw new HubError("not_found", `There is no route ${http.req.method} ${http.req.path}.`);
@@ -101,7 +95,9 @@ export function createApi(hub: Hub, vitals: Vitals) {
 
   return {
     handler: getRequestListener(app.fetch, { overrideGlobalObjects: false }),
-    close: feeds.close,
+    close() {
+      for (const part of [changes, feeds, streams]) part.close();
+    },
   };
 }
 
@@ -125,8 +121,8 @@ async function readJson(incoming: IncomingMessage, limit: number): Promise<unkno
     chunks.push(chunk);
   }
   try {
-    return size === 0 ? {} : JSON.parse(Buffer.concat(chunks).toString());
+    return size === 0 ? {} : JSON.parse(UTF8.decode(Buffer.concat(chunks)));
   } catch (error) {
-    throw new HubError("invalid_json", `The body is not JSON: ${reasonOf(error)}`);
+    throw new HubError("invalid_json", `The body is not JSON in UTF-8: ${reasonOf(error)}`);
   }
 }

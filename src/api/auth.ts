@@ -19,27 +19,23 @@ export async function tokenNamed(db: Queries, id: string): Promise<Token | undef
 }
 
 /**
- * Gives the function that finds the token of an `Authorization` header. A console session counts as
- * the token that made its link, so its chats and memory outlast it, and it ends with that token.
+ * The token of an `Authorization` header. A console session counts as the token that made its link,
+ * so its chats and memory outlast it, and it ends with that token.
  */
-export function identifier(hub: Hub) {
+export async function identify(hub: Hub, header: string | undefined): Promise<Token | undefined> {
   const { config, db, clock } = hub;
-  const own = config.token === undefined ? undefined : digest(config.token);
-  return async (header: string | undefined): Promise<Token | undefined> => {
-    const secret = bearerOf(header);
-    if (!secret) return undefined;
-    if (own && timingSafeEqual(own, digest(secret))) return OWN;
-    const token = await tokenBySecret(db, secret);
-    if (token) return token;
-    const id = await checkPass(db, { kind: "session", key: passKey(hub), secret }, clock.now());
-    return id === undefined ? undefined : tokenNamed(db, id);
-  };
+  const secret = bearerOf(header);
+  if (!secret) return undefined;
+  if (config.token && timingSafeEqual(digest(config.token), digest(secret))) return OWN;
+  const token = await tokenBySecret(db, secret);
+  if (token) return token;
+  const id = await checkPass(db, { kind: "session", key: passKey(hub), secret }, clock.now());
+  return id === undefined ? undefined : tokenNamed(db, id);
 }
 
-/** Like `identifier`, and it counts each request against its token's limit. */
+/** Gives the function that demands a good token, and counts each request against its limit. */
 export function authenticator(hub: Hub) {
   const { config, clock } = hub;
-  const identify = identifier(hub);
   const requests = new Map<string, number>();
   let minute = 0;
 
@@ -58,9 +54,11 @@ export function authenticator(hub: Hub) {
     }
   }
 
-  return async (header: string | undefined): Promise<Token | undefined> => {
-    const token = await identify(header);
-    if (token && token.role !== "admin") count(token);
+  return async (header: string | undefined): Promise<Token> => {
+    const token = await identify(hub, header);
+    if (!token)
+      throw new HubError("unauthorized", "Send a valid token as Authorization: Bearer TOKEN.");
+    if (token.role !== "admin") count(token);
     return token;
   };
 }

@@ -1,17 +1,15 @@
 import type { z } from "zod";
-import type { Health } from "../hub/connections.ts";
 import type { Delta, Event } from "../protocol/index.ts";
+import { type EventOptions, followEvents } from "./client-events.ts";
 import {
   type ClientOptions,
-  type EventOptions,
-  followEvents,
   type Method,
   type RequestOptions,
   transport,
-} from "./client-wire.ts";
-import type { routes } from "./routes.ts";
+} from "./client-transport.ts";
+import type { routes } from "./routes/index.ts";
 
-export { ApiError } from "./client-wire.ts";
+export { ApiError } from "./client-transport.ts";
 export type { ClientOptions, EventOptions, RequestOptions };
 
 type Known<Match> = Extract<(typeof routes)[number], Match>;
@@ -35,7 +33,6 @@ export type Approval = AnswerOf<"POST", "/v1/approvals/{id}">;
 export type RunDetail = AnswerOf<"GET", "/v1/runs/{id}">;
 export type Client = ReturnType<typeof createClient>;
 
-type Vitals = { status: "ok" | "unhealthy"; store?: boolean; adapters?: Health[] };
 type Waiting = Pick<RequestOptions, "signal" | "timeoutMs">;
 
 /**
@@ -75,7 +72,7 @@ export function createClient(options: ClientOptions) {
     open,
 
     /** Whether messages can arrive. The details take an admin's token. */
-    health: (waiting?: Waiting) => json<Vitals>("GET", "/healthz", { ...waiting, alsoAccept: 503 }),
+    health: (waiting?: Waiting) => request("GET", "/healthz", { ...waiting, alsoAccept: 503 }),
 
     /** The agents that the token may talk to. The first is the default. */
     agents: async (waiting?: Waiting) => (await request("GET", "/v1/agents", waiting)).agents,

@@ -2,9 +2,7 @@ import { hash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { HttpBindings } from "@hono/node-server";
 import type { Hono } from "hono";
-import type { Hub } from "../hub/hub.ts";
 import { HubError } from "../protocol/index.ts";
-import { signIn, signInLink } from "./sessions.ts";
 
 /** All that is served. No path from a request ever reaches the file system. */
 const FILES = [
@@ -36,8 +34,8 @@ async function read(name: string) {
   return { text, etag: `"${hash("sha256", text, "base64url")}"` };
 }
 
-/** Serves what needs no token: the console's files, and the exchange of a link for a session. */
-export function serveConsole(app: Hono<{ Bindings: HttpBindings }>, hub: Hub): void {
+/** Serves the console's files, which need no token. */
+export function serveConsole(app: Hono<{ Bindings: HttpBindings }>): void {
   for (const { path, name, type } of FILES) {
     let file: Awaited<ReturnType<typeof read>> | undefined;
     app.get(path, async (http) => {
@@ -54,12 +52,4 @@ export function serveConsole(app: Hono<{ Bindings: HttpBindings }>, hub: Hub): v
       return known ? http.body(null, 304, headers) : http.body(file.text, 200, headers);
     });
   }
-  app.post("/v1/sessions", async (http) =>
-    http.json(await signIn(hub, http.req.header("authorization")), 201),
-  );
-}
-
-/** The path of a link that signs in to the console once, as the hub's own token. */
-export async function signInPath(hub: Hub): Promise<string> {
-  return (await signInLink(hub)).path;
 }

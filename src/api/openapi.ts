@@ -1,12 +1,8 @@
 import { z } from "zod";
-import { fileSchema } from "../config/schema.ts";
 import { deltaSchema, errorSchema, eventSchema } from "../protocol/index.ts";
-import type { Route } from "./route.ts";
+import { type OpenRoute, type Route, route } from "./route.ts";
 
-/** What is said of an operation. A few that take no token are served outside the route table. */
-export interface Operation extends Omit<Route, "handle" | "access"> {
-  access?: Route["access"] | "no token" | "a sign-in link's code";
-}
+type Operation = Route | OpenRoute;
 
 const WHO = {
   admin: "Takes an admin's token.",
@@ -17,14 +13,25 @@ const WHO = {
 
 const FAILURE = { $ref: "#/components/responses/Failure" };
 
-/** The JSON Schema of `partyline.yaml`, in the draft that editors know best. */
-export function configJsonSchema(): Record<string, unknown> {
-  const schema = z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" });
-  return { title: "partyline.yaml", ...schema };
+/** These routes, and one more that describes them all. */
+export function withOpenApi(routes: Operation[]): Operation[] {
+  let description: Record<string, unknown> | undefined;
+  const all: Operation[] = [
+    ...routes,
+    route({
+      method: "GET",
+      path: "/openapi.json",
+      summary: "This description",
+      access: "any token",
+      answer: z.looseObject({}),
+      handle: async () => (description ??= openApiOf(all)),
+    }),
+  ];
+  return all;
 }
 
 /** An OpenAPI 3.1 document, made from the same schemas that check the requests. */
-export function openApiOf(operations: Operation[]): Record<string, unknown> {
+function openApiOf(operations: Operation[]): Record<string, unknown> {
   const paths: Record<string, Record<string, unknown>> = {};
   for (const operation of operations) {
     const { path, method } = operation;
@@ -70,7 +77,7 @@ function describe(operation: Operation) {
   };
 }
 
-function parametersOf({ path, query, summary }: Operation) {
+function parametersOf({ path, query, headers = [] }: Operation) {
   const text = { type: "string" };
   const { properties = {}, required = [] } = query ? schemaOf(query, "input") : {};
   return [
@@ -86,12 +93,7 @@ function parametersOf({ path, query, summary }: Operation) {
       required: required.includes(name),
       schema,
     })),
-    // A route that reads a header says so in its summary.
-    ...(summary.match(/Idempotency-Key|Last-Event-ID/g) ?? []).map((name) => ({
-      name,
-      in: "header",
-      schema: text,
-    })),
+    ...headers.map((name) => ({ name, in: "header", schema: text })),
   ];
 }
 

@@ -3,6 +3,7 @@ import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { valueIn } from "../config/variables.ts";
 import { HubError } from "../protocol/index.ts";
+import { urlOf } from "../start/listen.ts";
 import { knownToken, tokenFile } from "../start/token.ts";
 import { EXIT, exitCodeOf } from "./exit.ts";
 import { tame } from "./terminal.ts";
@@ -11,9 +12,6 @@ export interface HubFlags {
   url?: string;
   token?: string;
 }
-
-/** A hub that listens on every address is reached on loopback. */
-const LOOPBACK: Record<string, string> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 const NO_HUB = "Start it with `partyline start`, or give its address with --url.";
 const ADVICE: Record<string, string> = {
@@ -24,12 +22,6 @@ const ADVICE: Record<string, string> = {
 
 export function localConfig(): Promise<Config> {
   return loadConfig({ env: process.env, cwd: process.cwd() });
-}
-
-/** Where a hub with this config listens. */
-export function urlOf({ host, port }: Config): string {
-  const name = LOOPBACK[host] ?? host;
-  return `http://${name.includes(":") ? `[${name}]` : name}:${port}`;
 }
 
 /** Does a command's work against a running hub, and gives the exit code. */
@@ -48,16 +40,10 @@ export async function withHub(flags: HubFlags, work: (hub: Client) => Promise<un
 
 async function clientFor(flags: HubFlags): Promise<Client> {
   // An empty option is a script's unset variable, and must not mean this folder's hub or admin.
-  if (
-    flags.url !== undefined &&
-    !(/^https?:\/\/[^@]+$/i.test(flags.url) && URL.canParse(flags.url))
-  )
+  if (flags.url !== undefined && !isHubUrl(flags.url))
     throw new HubError("invalid_request", "--url must be http://HOST or https://HOST.");
   if (flags.token === "") throw new HubError("invalid_request", "--token is empty.");
-  const { url, token, own } =
-    flags.url && flags.token
-      ? { url: flags.url, token: flags.token, own: false }
-      : await withDefaults(flags);
+  const { url, token, own } = await targetOf(flags);
   if (/[^!-~]/.test(token)) {
     throw new HubError("unauthorized", "The token holds a character that none has. Copy it again.");
   }
@@ -66,10 +52,14 @@ async function clientFor(flags: HubFlags): Promise<Client> {
   return createClient({ url, token, fetch: network?.fetch });
 }
 
-async function withDefaults({ url, token }: HubFlags) {
+const isHubUrl = (text: string) => /^https?:\/\/[^@]+$/i.test(text) && URL.canParse(text);
+
+/** The hub to call and its token. `own` says that it is this folder's. */
+async function targetOf({ url, token }: HubFlags) {
+  if (url && token) return { url, token, own: false };
   const config = await localConfig();
   if (url && !isOwn(new URL(url), config)) {
-    token ||= valueIn(process.env, "PARTYLINE_REMOTE_TOKEN");
+    token = valueIn(process.env, "PARTYLINE_REMOTE_TOKEN");
     if (token) return { url, token, own: false };
     const fix = "Give its token with --token or PARTYLINE_REMOTE_TOKEN.";
     throw new HubError("unauthorized", `That is not this folder's hub. ${fix}`);

@@ -3,10 +3,10 @@ import manifest from "../../package.json" with { type: "json" };
 import { HubError } from "../protocol/index.ts";
 import type { ChatFlags } from "./chat/index.ts";
 import { EXIT } from "./exit.ts";
-import { addChannels, addPairings, addTokens } from "./manage/access.ts";
+import { addChannels, addConsole, addPairings, addTokens } from "./manage/access.ts";
 import { hubCommand, JSON_FLAG } from "./manage/command.ts";
 import { addConversations, addRuns } from "./manage/conversations.ts";
-import { addApprovals, addAudit } from "./manage/oversight.ts";
+import { addApprovals, addAudit, addUsage } from "./manage/oversight.ts";
 import { addPeople } from "./manage/people.ts";
 import { addReplay } from "./manage/replay.ts";
 import { addSchedules } from "./manage/schedules.ts";
@@ -25,6 +25,7 @@ export async function runCommand(): Promise<void> {
     .exitOverride();
 
   program.commandsGroup("Run and set up:");
+  // For the help only: main.ts starts the hub without loading this file.
   program.command("start").description("run the hub");
   hubCommand<ChatFlags>(
     program,
@@ -39,7 +40,8 @@ export async function runCommand(): Promise<void> {
   addStore(program);
 
   program.commandsGroup("Look into a running hub:");
-  for (const add of [addConversations, addRuns, addReplay, addAudit]) add(program);
+  for (const add of [addConsole, addConversations, addRuns, addReplay, addAudit, addUsage])
+    add(program);
   program.commandsGroup("Manage a running hub:");
   for (const add of [addApprovals, addPeople, addPairings, addChannels, addTokens, addSchedules])
     add(program);

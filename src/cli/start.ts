@@ -1,8 +1,11 @@
 import { loadConfig } from "../config/load.ts";
 import { whatToSet } from "../model/index.ts";
 import { createHub } from "../start/hub.ts";
+import { listensEverywhere } from "../start/listen.ts";
 import { tokenFile } from "../start/token.ts";
 import { keepHeapSmall } from "./heap.ts";
+
+const besides = (host: string) => (listensEverywhere(host) ? " and on every other address" : "");
 
 /** Runs the hub until it is told to stop. */
 export async function start(): Promise<void> {
@@ -25,10 +28,10 @@ export async function start(): Promise<void> {
     Object.values(config.agents).map(({ model }) => whatToSet(config, model)),
   );
   const lines = [
-    `Partyline is listening on ${hub.url}`,
+    `Partyline is listening on ${hub.url}${besides(config.host)}`,
     `Open the console, once, with ${await hub.signInLink()}`,
     !config.token && `The API token is in ${tokenFile(config)}`,
-    hub.webhookUrl && `Webhooks are taken on ${hub.webhookUrl}`,
+    hub.webhookUrl && `Webhooks are taken on ${hub.webhookUrl}${besides(config.webhookHost)}`,
     platforms.length > 0
       ? `Platforms: ${platforms.join(", ")}`
       : "No platform is on. Set SLACK_BOT_TOKEN, DISCORD_BOT_TOKEN or TELEGRAM_BOT_TOKEN, or talk here with: npm run chat",

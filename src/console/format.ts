@@ -57,5 +57,6 @@ export const ENDINGS: Record<Ending, [label: string, tone: Tone]> = {
 export const partsOf = ({ content }: Message) =>
   typeof content === "string" ? [{ type: "text", text: content } as const] : content;
 
+/** As the protocol's, whose file would bring zod into the bundle. */
 export const reasonOf = (error: unknown) =>
   error instanceof Error ? error.message : String(error);

@@ -1,7 +1,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
 import type { AnswerOf, Client, PathOf, RequestOptions } from "../api/client.ts";
-import { followEvents } from "../api/client-wire.ts";
+import { followEvents } from "../api/client-events.ts";
 import { reasonOf } from "./format.ts";
 
 /** However busy the hub is, pages are read again no more often than this. */

@@ -30,7 +30,7 @@ function Console() {
       location.replace("#/");
       setSigningIn(true);
       await createClient({ url, token })
-        .request<{ secret: string }>("POST", "/v1/sessions")
+        .request("POST", "/v1/sessions")
         .then(
           ({ secret }) => keep(secret),
           (error) => setProblem(reasonOf(error)),

@@ -1,6 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
-import type { Overview } from "../api/browse/shapes.ts";
+import type { Overview } from "../api/routes/overview.ts";
 import { reasonOf } from "./format.ts";
 import { useGet, useHub } from "./hub.ts";
 import { ApprovalsPage } from "./pages/approvals.tsx";

@@ -1,6 +1,7 @@
 import type { Ending, EventOf, Role } from "../protocol/index.ts";
 import type { Param, Queries } from "./db.ts";
 import type { Request } from "./runs.ts";
+import { among, containing } from "./sql.ts";
 
 /** A place in a listing that is ordered by a time and then by id, the latest first. */
 export interface Mark {
@@ -20,11 +21,10 @@ function where(...conditions: Condition[]) {
 }
 
 /** Holds if one of the columns has these characters in it. */
-function containing(text: string | undefined, ...columns: string[]): Condition {
+function anyHolds(text: string | undefined, ...columns: string[]): Condition {
   if (!text) return undefined;
-  const pattern = `%${text.replace(/[\\%_]/g, "\\$&")}%`;
-  const tests = columns.map((column) => `lower(${column}) LIKE lower(?) ESCAPE '\\'`);
-  return [tests.join(" OR "), ...columns.map(() => pattern)];
+  const tests = columns.map((column) => `lower(${column}) LIKE lower(?) ESCAPE '!'`);
+  return [tests.join(" OR "), ...columns.map(() => containing(text))];
 }
 
 export interface ConversationFilter {
@@ -70,11 +70,12 @@ const outermost = (type: string, order: "ASC" | "DESC") =>
     ORDER BY seq ${order} LIMIT 1)`;
 
 function found({ text, ids }: NonNullable<ConversationFilter["search"]>): Condition {
-  const named = where(containing(text, CHANNEL_NAME, "h.platform_id"));
+  const named = where(anyHolds(text, CHANNEL_NAME, "h.platform_id"));
   // Padded, so that there is one statement to prepare, however many were found.
-  const slots = Array.from({ length: MOST_FOUND }, (_, index) => [text, ...ids][index] ?? text);
+  // The text itself may be an id.
+  const slots = [text, ...Array.from({ length: MOST_FOUND }, (_, index) => ids[index] ?? text)];
   return [
-    `c.id IN (${slots.map(() => "?")}) OR c.channel IN (SELECT h.id FROM ${NAMED_CHANNELS} ${named.sql})`,
+    `c.id IN ${among(slots)} OR c.channel IN (SELECT h.id FROM ${NAMED_CHANNELS} ${named.sql})`,
     ...slots,
     ...named.params,
   ];
@@ -183,7 +184,7 @@ export interface IdentityRow {
 export function listIdentities(db: Queries, filter: { q?: string; before?: Mark; limit: number }) {
   const { q, before, limit } = filter;
   const { sql, params } = where(
-    containing(q, "name", "id"),
+    anyHolds(q, "name", "id"),
     before && ["(minute, id) < (?, ?)", before.at, before.id],
   );
   return db.all<IdentityRow>(
@@ -211,7 +212,7 @@ export function listChannels(
   { q, dm, before, limit }: { q?: string; dm?: boolean; before?: string; limit: number },
 ) {
   const { sql, params } = where(
-    containing(q, CHANNEL_NAME, "h.platform_id"),
+    anyHolds(q, CHANNEL_NAME, "h.platform_id"),
     dm !== undefined && [`h.dm_with IS ${dm ? "NOT" : ""} NULL`],
     before && ["h.id < ?", before],
   );

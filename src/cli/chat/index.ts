@@ -1,4 +1,4 @@
-import { ApiError, type Client, type ConversationRef } from "../../api/client.ts";
+import type { Client, ConversationRef } from "../../api/client.ts";
 import { HubError } from "../../protocol/index.ts";
 import { converse } from "./dialogue.ts";
 import { answerLines } from "./piped.ts";
@@ -19,21 +19,18 @@ export async function chat(hub: Client, flags: ChatFlags): Promise<number> {
 }
 
 async function conversationFor(hub: Client, flags: ChatFlags): Promise<ConversationRef> {
-  const agents = flags.agent ? [flags.agent] : (await hub.agents()).map(({ name }) => name);
   const { conversation: id } = flags;
-  // A conversation's path holds the agent that it began with, which the person need not know.
-  for (const agent of agents) {
-    if (!id) return hub.start(agent);
-    try {
-      await hub.state({ agent, id });
-      return { agent, id };
-    } catch (error) {
-      if (!(error instanceof ApiError) || error.code !== "not_found") throw error;
-    }
+  // An empty option is a script's unset variable, and must not mean a new conversation.
+  if (id === "") throw new HubError("invalid_request", "--conversation is empty.");
+  if (id) {
+    const { firstAgent } = await hub.request("GET", "/v1/conversations/{id}", { params: { id } });
+    if ((flags.agent || firstAgent) === firstAgent) return { agent: firstAgent, id };
+    throw new HubError(
+      "not_found",
+      `There is no conversation ${id} that began with ${flags.agent}.`,
+    );
   }
-  const among = flags.agent ? ` that began with ${flags.agent}` : "";
-  throw new HubError(
-    "not_found",
-    id ? `There is no conversation ${id}${among}.` : "This token may talk to no agent.",
-  );
+  const agent = flags.agent || (await hub.agents())[0]?.name;
+  if (agent === undefined) throw new HubError("not_found", "This token may talk to no agent.");
+  return hub.start(agent);
 }

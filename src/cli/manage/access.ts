@@ -104,7 +104,9 @@ export function addTokens(program: Command): void {
     await hub.request("DELETE", "/v1/tokens/{id}", { params: { id } });
     console.log("Revoked.");
   });
+}
 
+export function addConsole(program: Command): void {
   hubCommand(program, "console", "print a link that signs in to the console once", async (hub) => {
     const link = await hub.request("POST", "/v1/sign-in-links");
     console.log(oneLine(hub.url + link.path, 1000));

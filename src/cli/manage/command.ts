@@ -7,7 +7,11 @@ import { type HubFlags, withHub } from "../connect.ts";
 
 export const JSON_FLAG = ["--json", "print JSON"] as const;
 
-type Work<Flags> = (hub: Client, flags: Flags & HubFlags, ...args: string[]) => Promise<unknown>;
+type Work<Flags> = (
+  hub: Client,
+  flags: Omit<Flags & HubFlags, keyof HubFlags>,
+  ...args: string[]
+) => Promise<unknown>;
 
 /**
  * Adds a command that talks to a running hub. `work` may give an exit code. A group's `list` is
@@ -20,8 +24,9 @@ export function hubCommand<Flags>(parent: Command, usage: string, what: string, 
     .option("--url <url>", "the hub's address (default: from .env)")
     .option("--token <token>", "an API token (default: this folder's, for its own hub)");
   return command.action(async () => {
-    const flags: Flags & HubFlags = command.opts<Flags & HubFlags & Record<string, unknown>>();
-    process.exitCode = await withHub(flags, (hub) => work(hub, flags, ...command.args));
+    // Some commands pass all of their flags on in a query, where the token must not go.
+    const { url, token, ...flags } = command.opts<Flags & HubFlags>();
+    process.exitCode = await withHub({ url, token }, (hub) => work(hub, flags, ...command.args));
   });
 }
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type Event, identityOf, textOf, type Usage } from "../../protocol/index.ts";
+import { type Event, identityOf, type Message, textOf, type Usage } from "../../protocol/index.ts";
 import { toJson } from "../../protocol/readable.ts";
 import { lineFor } from "../chat/transcript.ts";
 import { oneLine, paint, tame } from "../terminal.ts";
@@ -102,10 +102,8 @@ export function spent({ input, output, cost }: Usage): string {
   return `${input} tokens in and ${output} out${cost > 0 ? `, cost ${cost.toFixed(4)}` : ""}`;
 }
 
-type Created = Extract<Event, { type: "agent.message.created" }>;
-
 /** The text is indented, so that it cannot pass for another's heading. */
-function remark(message: Created["message"], { at, run }: { at: number; run?: string }): string {
+function remark(message: Message, { at, run }: { at: number; run?: string }): string {
   const speaker = oneLine(message.author?.name ?? message.agent ?? "hub");
   const detail = paint("dim", [when(at), run].filter(Boolean).join(" "));
   return `${paint("bold", speaker)} ${detail}\n${tame(textOf(message)).replace(/^/gm, "  ")}`;

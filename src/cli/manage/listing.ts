@@ -21,7 +21,7 @@ export interface Listing<Path extends PathOf<"GET">, Row> {
   columns: Columns<Row>;
 }
 
-type Flags = RequestOptions["query"] & { json?: boolean; limit: number };
+type Flags = { json?: boolean; limit: number; search?: string };
 
 /** Adds a command that lists a route's rows. Any option added to it goes into the query. */
 export function listCommand<Path extends PathOf<"GET">, Row>(
@@ -29,7 +29,7 @@ export function listCommand<Path extends PathOf<"GET">, Row>(
   listing: Listing<Path, Row>,
 ): Command {
   return hubCommand<Flags>(parent, listing.name ?? "list", listing.what, async (hub, flags) => {
-    const { url: _url, token: _token, json, limit, search: q, ...query } = flags;
+    const { json, limit, search: q, ...query } = flags;
     const { rows, more } = await fetchRows(hub, listing, { ...query, q }, limit);
     if (json) console.log(toJson(rows));
     else console.log(rows.length > 0 ? table(rows, listing.columns) : "There are none.");

@@ -1,9 +1,7 @@
 import type { Command } from "commander";
-import type { Client, RequestOptions } from "../../api/client.ts";
 import { HubError } from "../../protocol/index.ts";
 import { toJson } from "../../protocol/readable.ts";
 import { cardFor } from "../chat/transcript.ts";
-import type { HubFlags } from "../connect.ts";
 import { oneLine } from "../terminal.ts";
 import { hubCommand, printStream } from "./command.ts";
 import { listCommand, when } from "./listing.ts";
@@ -65,7 +63,12 @@ export function addAudit(program: Command): void {
       why: (it) => it.why,
     },
   });
-  const all = hubCommand(group, "export", "print it as JSON Lines, the oldest first", exportAudit);
+  const all = hubCommand(
+    group,
+    "export",
+    "print it as JSON Lines, the oldest first",
+    async (hub, query) => printStream(await hub.open("GET", "/v1/audit.jsonl", { query })),
+  );
 
   for (const command of [list, all]) {
     command
@@ -75,7 +78,9 @@ export function addAudit(program: Command): void {
       .option("--since <time>", "from this ISO date or time")
       .option("--until <time>", "up to this ISO date or time");
   }
+}
 
+export function addUsage(program: Command): void {
   listCommand(program, {
     name: "usage",
     what: "show model calls, tokens and cost, by default today's",
@@ -91,9 +96,4 @@ export function addAudit(program: Command): void {
     .option("--by <what>", "day, identity, channel or agent")
     .option("--from <date>", "the first day")
     .option("--to <date>", "the last day");
-}
-
-async function exportAudit(hub: Client, flags: RequestOptions["query"] & HubFlags) {
-  const { url: _url, token: _token, ...query } = flags;
-  await printStream(await hub.open("GET", "/v1/audit.jsonl", { query }));
 }

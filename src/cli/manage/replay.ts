@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Comparison } from "../../api/replay.ts";
+import type { AnswerOf } from "../../api/client.ts";
 import { toJson } from "../../protocol/readable.ts";
 import { EXIT } from "../exit.ts";
 import { meanwhile, oneLine, paint, tame } from "../terminal.ts";
@@ -9,6 +9,7 @@ import { spent } from "./conversations.ts";
 /** The hub ends a replay at its own limit for a run, which is usually sooner. */
 const REPLAY_MS = 3_600_000;
 
+type Comparison = AnswerOf<"POST", "/v1/runs/{id}/replay">;
 type Change = Comparison["diff"]["reply"][number];
 
 interface ReplayFlags {

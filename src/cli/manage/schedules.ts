@@ -1,7 +1,6 @@
 import { type Command, Option } from "commander";
 import type { BodyOf } from "../../api/client.ts";
 import { toJson } from "../../protocol/readable.ts";
-import type { HubFlags } from "../connect.ts";
 import { oneLine } from "../terminal.ts";
 import { hubCommand, JSON_FLAG } from "./command.ts";
 import { listCommand } from "./listing.ts";
@@ -25,11 +24,11 @@ export function addSchedules(program: Command): void {
     },
   });
 
-  hubCommand<Job & HubFlags & { json?: boolean }>(
+  hubCommand<Job & { json?: boolean }>(
     group,
     "add <when> <prompt>",
     'schedule a job, at "0 9 * * 1-5" or once at "2027-03-14 09:00"',
-    async (hub, { url: _url, token: _token, json, ...job }, when, prompt) => {
+    async (hub, { json, ...job }, when, prompt) => {
       const made = await hub.request("POST", "/v1/schedules", { body: { ...job, when, prompt } });
       console.log(json ? toJson(made) : made.id);
       if (!json) console.error(oneLine(`Next, in ${made.timezone}: ${made.next.join(", ")}`));

@@ -11,12 +11,13 @@ import {
   type Surroundings,
 } from "../../protocol/index.ts";
 import { configuredAdapters } from "../../start/adapters.ts";
+import { urlOf } from "../../start/listen.ts";
 import { knownToken } from "../../start/token.ts";
-import { urlOf } from "../connect.ts";
 import { rehearse } from "./rehearsal.ts";
 
-export const PLATFORMS = { slack: "Slack", discord: "Discord", telegram: "Telegram" } as const;
-export type Platform = keyof typeof PLATFORMS;
+export const PLATFORMS = ["slack", "discord", "telegram"] as const;
+export const PLATFORM_NAMES = { slack: "Slack", discord: "Discord", telegram: "Telegram" };
+export type Platform = (typeof PLATFORMS)[number];
 
 const MODEL_SECONDS = 120;
 
@@ -32,12 +33,12 @@ export async function findingsOf(config: Config, check: Promise<Finding[]>): Pro
 }
 
 /** What a config that has loaded may still have wrong. */
-export async function checkSettings(config: Config): Promise<Finding[]> {
+export async function checkSetUp(config: Config): Promise<Finding[]> {
   const findings = [ok(`It is valid. Agents: ${Object.keys(config.agents).join(", ")}.`)];
   const mode = statSync(".env", { throwIfNoEntry: false })?.mode ?? 0;
   if (mode & 0o077 && process.platform !== "win32")
     findings.push(warning("Other users of this machine can read .env. Run: chmod 600 .env"));
-  if (!config.slack && !config.discord && !config.telegram)
+  if (!PLATFORMS.some((platform) => config[platform]))
     findings.push(warning("No platform is on. Run `partyline init` to add one."));
   const proxies = Object.keys(process.env).filter(
     (name) => /^(https?|all)_proxy$/i.test(name) && process.env[name],

@@ -8,9 +8,10 @@ import {
   checkHub,
   checkModels,
   checkPlatform,
-  checkSettings,
+  checkSetUp,
   checkTools,
   findingsOf,
+  PLATFORM_NAMES,
   PLATFORMS,
 } from "./checks.ts";
 import { withSurroundings } from "./rehearsal.ts";
@@ -51,15 +52,15 @@ async function examine(report: Report): Promise<void> {
   if (!config) return;
   await withSurroundings(async (surroundings) => {
     const checks = new Map([
-      ["Config", checkSettings(config)],
+      ["Config", checkSetUp(config)],
       ["Hub", checkHub(config)],
       ["Store", checkStore(config)],
       ["Model", checkModels(config, surroundings)],
       ["Tools", checkTools(config, surroundings)],
     ]);
-    for (const platform of ["slack", "discord", "telegram"] as const) {
+    for (const platform of PLATFORMS) {
       if (config[platform])
-        checks.set(PLATFORMS[platform], checkPlatform(platform, config, surroundings));
+        checks.set(PLATFORM_NAMES[platform], checkPlatform(platform, config, surroundings));
     }
     const areas = [...checks].map(([area, check]) => ({ area, found: findingsOf(config, check) }));
     for (const { area, found } of areas) report(area, await meanwhile(`${area}: checking`, found));

@@ -8,7 +8,14 @@ import { timezone as timezoneSchema } from "../../config/values.ts";
 import { type Env, valueIn } from "../../config/variables.ts";
 import { type Finding, HubError, reasonOf } from "../../protocol/index.ts";
 import { type Terminal, tame } from "../terminal.ts";
-import { checkModels, checkPlatform, findingsOf, PLATFORMS, type Platform } from "./checks.ts";
+import {
+  checkModels,
+  checkPlatform,
+  findingsOf,
+  PLATFORM_NAMES,
+  PLATFORMS,
+  type Platform,
+} from "./checks.ts";
 import { writeConfigFile, writeEnvFile } from "./files.ts";
 import { slackManifest, withEmptyFolder, withSurroundings } from "./rehearsal.ts";
 import { type Question, TOPICS } from "./topics.ts";
@@ -69,9 +76,9 @@ async function answered<T>(prompt: Promise<T | typeof clack.CANCEL_SYMBOL>): Pro
 }
 
 function askPlatforms({ terminal, env }: Interview): Promise<Platform[]> {
-  const options = (["slack", "discord", "telegram"] as const).map((value) => ({
+  const options = PLATFORMS.map((value) => ({
     value,
-    label: PLATFORMS[value],
+    label: PLATFORM_NAMES[value],
     hint: valueIn(env, `${TOPICS[value].prefix}BOT_TOKEN`) && "has a token, which stays",
   }));
   const message = "Which platforms do you want to set up now?";

@@ -8,7 +8,7 @@ import type { Hub } from "../../hub/hub.ts";
 import { openNetwork } from "../../net/network.ts";
 import { type Surroundings, systemClock } from "../../protocol/index.ts";
 import { configuredAdapters } from "../../start/adapters.ts";
-import { assemble } from "../../start/hub.ts";
+import { assemble } from "../../start/assemble.ts";
 import { openSqlite } from "../../store/sqlite.ts";
 
 /** The hub's own network, proxy included, with no log: a check says what it has to in findings. */

@@ -8,7 +8,7 @@ export interface Question {
 }
 
 /** One thing to set up. Its variables are those that start with `prefix`. */
-export interface Topic {
+interface Topic {
   prefix: string;
   steps: string[];
   questions: Question[];

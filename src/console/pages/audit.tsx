@@ -3,8 +3,8 @@ import { toJson } from "../../protocol/readable.ts";
 import { useGet } from "../hub.ts";
 import { Action, download } from "../parts/controls.tsx";
 import { Badge, Time } from "../parts/labels.tsx";
-import { Empty, Loaded, Page } from "../parts/layout.tsx";
-import { Pager, Table } from "../parts/table.tsx";
+import { Empty, Page } from "../parts/layout.tsx";
+import { PagedTable } from "../parts/table.tsx";
 import { here, href, type Route } from "../route.ts";
 
 type Entry = AnswerOf<"GET", "/v1/audit">["entries"][number];
@@ -51,30 +51,24 @@ export function AuditPage({ query: { action, identity, before } }: Route) {
           <a href={href("audit")}>Clear filters</a>
         </div>
       )}
-      <Loaded of={page}>
-        {({ entries, next }) => (
-          <>
-            <Table
-              rows={entries}
-              id={(it) => it.id}
-              columns={{
-                Action: (it) => <Narrow by="action" to={it.action} />,
-                By: (it) => <Narrow by="identity" to={it.actor} />,
-                For: (it) => <Narrow by="identity" to={it.subject} />,
-                Why: (it) => <Why {...it} />,
-                When: (it) => <Time at={it.at} />,
-                _Run: ({ run }) => run && <a href={href(`runs/${run}`)}>Run</a>,
-              }}
-              empty={
-                <Empty icon="list" title="Nothing is recorded">
-                  Writes, approvals, handoffs and changes of access appear here.
-                </Empty>
-              }
-            />
-            <Pager next={next} />
-          </>
-        )}
-      </Loaded>
+      <PagedTable
+        of={page}
+        rows={({ entries }) => entries}
+        id={(it) => it.id}
+        columns={{
+          Action: (it) => <Narrow by="action" to={it.action} />,
+          By: (it) => <Narrow by="identity" to={it.actor} />,
+          For: (it) => <Narrow by="identity" to={it.subject} />,
+          Why: (it) => <Why {...it} />,
+          When: (it) => <Time at={it.at} />,
+          _Run: ({ run }) => run && <a href={href(`runs/${run}`)}>Run</a>,
+        }}
+        empty={
+          <Empty icon="list" title="Nothing is recorded">
+            Writes, approvals, handoffs and changes of access appear here.
+          </Empty>
+        }
+      />
     </Page>
   );
 }

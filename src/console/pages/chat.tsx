@@ -1,5 +1,4 @@
 import { useRef, useState } from "preact/hooks";
-
 import type { Client, ConversationRef } from "../../api/client.ts";
 import { useGet } from "../hub.ts";
 import { Composer } from "../parts/composer.tsx";

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { ListedConversation } from "../../api/browse/shapes.ts";
 import type { Client } from "../../api/client.ts";
+import type { ListedConversation } from "../../api/routes/listings.ts";
 import { plural } from "../format.ts";
 import { useGet } from "../hub.ts";
 import { useLog } from "../log.ts";

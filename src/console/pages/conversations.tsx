@@ -1,4 +1,4 @@
-import type { ListedConversation } from "../../api/browse/shapes.ts";
+import type { ListedConversation } from "../../api/routes/listings.ts";
 import { platformName } from "../format.ts";
 import { useGet } from "../hub.ts";
 import { Filter, Search } from "../parts/controls.tsx";

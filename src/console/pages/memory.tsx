@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
-import type { ListedChannel } from "../../api/browse/shapes.ts";
 import type { Client } from "../../api/client.ts";
+import type { ListedChannel } from "../../api/routes/directory.ts";
 import { useGet } from "../hub.ts";
 import { Action, download, Search } from "../parts/controls.tsx";
 import { Badge, Time } from "../parts/labels.tsx";
-import { Empty, Loaded, Page } from "../parts/layout.tsx";
-import { Pager, Table } from "../parts/table.tsx";
+import { Empty, Page } from "../parts/layout.tsx";
+import { PagedTable } from "../parts/table.tsx";
 import { href, type Route } from "../route.ts";
 
 const ORIGINS = { told: "Was told", tool: "After a tool call", summary: "From a summary" };
@@ -24,49 +24,43 @@ export function MemoryPage({ query: { q, identity, before } }: Route) {
         <Search name="q" label="Search facts" />
         {identity && <a href={href("memory")}>Show everyone's</a>}
       </div>
-      <Loaded of={page}>
-        {({ facts, next }) => (
-          <>
-            <Table
-              rows={facts}
-              id={(fact) => fact.id}
-              columns={{
-                Fact: ({ key, value }) => (
-                  <span class="stack">
-                    <small class="id">{key}</small>
-                    <span dir="auto">{value}</span>
-                  </span>
-                ),
-                "Kept for": ({ scope }) => <Scope scope={scope} channels={channels} />,
-                Source: ({ conversation, origin }) => (
-                  <a href={href(`conversations/${conversation}`)}>{ORIGINS[origin]}</a>
-                ),
-                Learned: (fact) => <Time at={fact.at} />,
-                _Actions: ({ id, key }) => (
-                  <Action
-                    look="danger"
-                    confirm={`Forget "${key}"?`}
-                    run={(client) =>
-                      client.request("DELETE", "/v1/facts/{id}", { params: { id: String(id) } })
-                    }
-                  >
-                    Forget
-                  </Action>
-                ),
-              }}
-              empty={
-                <Empty
-                  icon="bookmark"
-                  title={q || identity ? "No fact matches" : "Nothing is remembered yet"}
-                >
-                  An agent keeps a fact when someone asks it to, or when it seems worth keeping.
-                </Empty>
+      <PagedTable
+        of={page}
+        rows={({ facts }) => facts}
+        id={(fact) => fact.id}
+        columns={{
+          Fact: ({ key, value }) => (
+            <span class="stack">
+              <small class="id">{key}</small>
+              <span dir="auto">{value}</span>
+            </span>
+          ),
+          "Kept for": ({ scope }) => <Scope scope={scope} channels={channels} />,
+          Source: ({ conversation, origin }) => (
+            <a href={href(`conversations/${conversation}`)}>{ORIGINS[origin]}</a>
+          ),
+          Learned: (fact) => <Time at={fact.at} />,
+          _Actions: ({ id, key }) => (
+            <Action
+              look="danger"
+              confirm={`Forget "${key}"?`}
+              run={(client) =>
+                client.request("DELETE", "/v1/facts/{id}", { params: { id: String(id) } })
               }
-            />
-            <Pager next={next} />
-          </>
-        )}
-      </Loaded>
+            >
+              Forget
+            </Action>
+          ),
+        }}
+        empty={
+          <Empty
+            icon="bookmark"
+            title={q || identity ? "No fact matches" : "Nothing is remembered yet"}
+          >
+            An agent keeps a fact when someone asks it to, or when it seems worth keeping.
+          </Empty>
+        }
+      />
     </Page>
   );
 }

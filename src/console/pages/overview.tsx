@@ -1,4 +1,4 @@
-import type { Overview } from "../../api/browse/shapes.ts";
+import type { Overview } from "../../api/routes/overview.ts";
 import { compact, cost, count, duration, platformName, plural } from "../format.ts";
 import { useGet } from "../hub.ts";
 import { Chart } from "../parts/chart.tsx";

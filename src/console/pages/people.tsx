@@ -1,11 +1,11 @@
-import type { ListedChannel, ListedIdentity } from "../../api/browse/shapes.ts";
 import type { Client } from "../../api/client.ts";
+import type { ListedChannel, ListedIdentity } from "../../api/routes/directory.ts";
 import { capital } from "../format.ts";
 import { useAction, useGet } from "../hub.ts";
 import { Action, Refusal, Search } from "../parts/controls.tsx";
 import { Badge, Platform, Time, Who } from "../parts/labels.tsx";
-import { Empty, Loaded, Page, Section } from "../parts/layout.tsx";
-import { Pager, Table } from "../parts/table.tsx";
+import { Empty, Page, Section } from "../parts/layout.tsx";
+import { PagedTable, Table } from "../parts/table.tsx";
 import { href, type Route } from "../route.ts";
 
 const GRANTS = ["admin", "member", "guest", "blocked"] as const;
@@ -93,29 +93,23 @@ function Identities({ q, before }: Route["query"]) {
   const page = useGet("/v1/identities", { query: { q, before, limit: 25 } });
   return (
     <Section title="Roles" actions={<Search name="q" label="Search people" />}>
-      <Loaded of={page}>
-        {({ identities, next }) => (
-          <>
-            <Table
-              rows={identities}
-              id={(it) => it.id}
-              columns={{
-                Who: (it) => <Who {...it} />,
-                Platform: ({ id }) => <Platform name={id.slice(0, id.indexOf(":"))} />,
-                Role: (it) => <Role {...it} />,
-                "Last wrote": ({ seenAt }) => (seenAt ? <Time at={seenAt} /> : "Never"),
-                _Actions: ({ id }) => <a href={href("memory", { identity: id })}>Their data</a>,
-              }}
-              empty={
-                <Empty icon="person" title={q ? "Nobody matches" : "Nobody has written yet"}>
-                  People appear here once they have addressed the bot.
-                </Empty>
-              }
-            />
-            <Pager next={next} />
-          </>
-        )}
-      </Loaded>
+      <PagedTable
+        of={page}
+        rows={({ identities }) => identities}
+        id={(it) => it.id}
+        columns={{
+          Who: (it) => <Who {...it} />,
+          Platform: ({ id }) => <Platform name={id.slice(0, id.indexOf(":"))} />,
+          Role: (it) => <Role {...it} />,
+          "Last wrote": ({ seenAt }) => (seenAt ? <Time at={seenAt} /> : "Never"),
+          _Actions: ({ id }) => <a href={href("memory", { identity: id })}>Their data</a>,
+        }}
+        empty={
+          <Empty icon="person" title={q ? "Nobody matches" : "Nobody has written yet"}>
+            People appear here once they have addressed the bot.
+          </Empty>
+        }
+      />
     </Section>
   );
 }
@@ -134,36 +128,29 @@ function Channels({ before }: Route["query"]) {
   const page = useGet("/v1/channels", { query: { dm: false, before, limit: 25 } });
   return (
     <Section title="Channels" about="Anyone in an open channel may speak there.">
-      <Loaded of={page}>
-        {({ channels, next }) => (
-          <>
-            <Table
-              rows={channels}
-              id={(it) => it.id}
-              columns={{
-                Channel: (it) => (
-                  <a class="quiet" href={href("conversations", { channel: it.id })}>
-                    <Who name={it.name} id={`${it.platform}:${it.platformId}`} />
-                  </a>
-                ),
-                Platform: (it) => <Platform name={it.platform} />,
-                Agent: (it) => it.agent,
-                "Who may speak": (it) =>
-                  it.admitted || it.allowed ? (
-                    <Badge tone="good">Everyone</Badge>
-                  ) : (
-                    <Badge>Known people</Badge>
-                  ),
-                _Actions: (it) => <Admission {...it} />,
-              }}
-              empty={
-                <Empty icon="bubbles" title="The bot has not been addressed in a channel yet" />
-              }
-            />
-            <Pager name="channels" next={next} />
-          </>
-        )}
-      </Loaded>
+      <PagedTable
+        of={page}
+        rows={({ channels }) => channels}
+        pager="channels"
+        id={(it) => it.id}
+        columns={{
+          Channel: (it) => (
+            <a class="quiet" href={href("conversations", { channel: it.id })}>
+              <Who name={it.name} id={`${it.platform}:${it.platformId}`} />
+            </a>
+          ),
+          Platform: (it) => <Platform name={it.platform} />,
+          Agent: (it) => it.agent,
+          "Who may speak": (it) =>
+            it.admitted || it.allowed ? (
+              <Badge tone="good">Everyone</Badge>
+            ) : (
+              <Badge>Known people</Badge>
+            ),
+          _Actions: (it) => <Admission {...it} />,
+        }}
+        empty={<Empty icon="bubbles" title="The bot has not been addressed in a channel yet" />}
+      />
     </Section>
   );
 }

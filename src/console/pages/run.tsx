@@ -1,5 +1,4 @@
 import type { ComponentChildren } from "preact";
-
 import type { Client, ConversationRef, RunDetail } from "../../api/client.ts";
 import type { Event, Step } from "../../protocol/index.ts";
 import { cost, count, duration, ENDINGS, moment } from "../format.ts";

@@ -3,8 +3,8 @@ import { capital, type Tone } from "../format.ts";
 import { useGet } from "../hub.ts";
 import { Action } from "../parts/controls.tsx";
 import { Badge, Platform, Time } from "../parts/labels.tsx";
-import { Empty, Loaded, Page } from "../parts/layout.tsx";
-import { Pager, Table } from "../parts/table.tsx";
+import { Empty, Page } from "../parts/layout.tsx";
+import { PagedTable } from "../parts/table.tsx";
 import { href, type Route } from "../route.ts";
 
 type Schedule = AnswerOf<"GET", "/v1/schedules">["schedules"][number];
@@ -22,43 +22,37 @@ export function SchedulesPage({ query: { before } }: Route) {
   const page = useGet("/v1/schedules", { query: { before, limit: 50 } });
   return (
     <Page title="Schedules" about="Jobs from the config, from the API and from chat.">
-      <Loaded of={page}>
-        {({ schedules, next }) => (
-          <>
-            <Table
-              rows={schedules}
-              id={(it) => it.id}
-              columns={{
-                Job: ({ prompt, owner, agent }) => (
-                  <span class="stack">
-                    <span dir="auto">{prompt}</span>
-                    <small>{agent ? `${agent}, for ${owner}` : `For ${owner}`}</small>
-                  </span>
-                ),
-                When: ({ when, timezone }) => (
-                  <span class="stack whole">
-                    <span class="id">{when}</span>
-                    <small>{timezone}</small>
-                  </span>
-                ),
-                To: ({ to }) => to && <Platform name={to.platform} />,
-                Next: ({ paused, nextAt }) => {
-                  if (paused) return <Badge tone="warn">Paused</Badge>;
-                  return nextAt === null ? "Never" : <Time at={nextAt} />;
-                },
-                Last: (it) => <Last {...it} />,
-                _Actions: (it) => <Controls {...it} />,
-              }}
-              empty={
-                <Empty icon="clock" title="Nothing is scheduled">
-                  Ask an agent for a reminder, or add <code>schedules</code> to the config.
-                </Empty>
-              }
-            />
-            <Pager next={next} />
-          </>
-        )}
-      </Loaded>
+      <PagedTable
+        of={page}
+        rows={({ schedules }) => schedules}
+        id={(it) => it.id}
+        columns={{
+          Job: ({ prompt, owner, agent }) => (
+            <span class="stack">
+              <span dir="auto">{prompt}</span>
+              <small>{agent ? `${agent}, for ${owner}` : `For ${owner}`}</small>
+            </span>
+          ),
+          When: ({ when, timezone }) => (
+            <span class="stack whole">
+              <span class="id">{when}</span>
+              <small>{timezone}</small>
+            </span>
+          ),
+          To: ({ to }) => to && <Platform name={to.platform} />,
+          Next: ({ paused, nextAt }) => {
+            if (paused) return <Badge tone="warn">Paused</Badge>;
+            return nextAt === null ? "Never" : <Time at={nextAt} />;
+          },
+          Last: (it) => <Last {...it} />,
+          _Actions: (it) => <Controls {...it} />,
+        }}
+        empty={
+          <Empty icon="clock" title="Nothing is scheduled">
+            Ask an agent for a reminder, or add <code>schedules</code> to the config.
+          </Empty>
+        }
+      />
     </Page>
   );
 }

@@ -1,9 +1,9 @@
-import type { Ignored } from "../../api/browse/shapes.ts";
+import type { Ignored } from "../../api/routes/unanswered.ts";
 import { useGet } from "../hub.ts";
 import { Retry } from "../parts/delivery.tsx";
 import { Platform, Time, Who } from "../parts/labels.tsx";
-import { Empty, Loaded, Page, Section } from "../parts/layout.tsx";
-import { Pager, Table } from "../parts/table.tsx";
+import { Empty, Page, Section } from "../parts/layout.tsx";
+import { PagedTable } from "../parts/table.tsx";
 import { href, type Route } from "../route.ts";
 
 function Where({ platform, conversation }: Pick<Ignored, "platform" | "conversation">) {
@@ -25,49 +25,39 @@ export function UnansweredPage({ query }: Route) {
         title="Failed deliveries"
         about="The answer was written, but the platform did not take it."
       >
-        <Loaded of={failed}>
-          {({ deliveries, next }) => (
-            <>
-              <Table
-                rows={deliveries}
-                id={(it) => it.id}
-                columns={{
-                  Cause: (it) => it.error,
-                  Where: (it) => <Where {...it} />,
-                  When: (it) => <Time at={it.settledAt ?? it.at} />,
-                  _Actions: (it) => <Retry id={it.id} />,
-                }}
-                empty={<Empty icon="check" title="No delivery has failed" />}
-              />
-              <Pager name="failed" next={next} />
-            </>
-          )}
-        </Loaded>
+        <PagedTable
+          of={failed}
+          rows={({ deliveries }) => deliveries}
+          pager="failed"
+          id={(it) => it.id}
+          columns={{
+            Cause: (it) => it.error,
+            Where: (it) => <Where {...it} />,
+            When: (it) => <Time at={it.settledAt ?? it.at} />,
+            _Actions: (it) => <Retry id={it.id} />,
+          }}
+          empty={<Empty icon="check" title="No delivery has failed" />}
+        />
       </Section>
       <Section title="Ignored messages" about="The reason is kept, and the text is not.">
-        <Loaded of={ignored}>
-          {({ ignored, next }) => (
-            <>
-              <Table
-                rows={ignored}
-                id={(it) => it.position}
-                columns={{
-                  Reason: (it) => it.reason,
-                  From: ({ name, identity }) =>
-                    identity && (
-                      <a class="quiet" href={href("people", { q: identity })}>
-                        <Who name={name} id={identity} />
-                      </a>
-                    ),
-                  Where: (it) => <Where {...it} />,
-                  When: (it) => <Time at={it.at} />,
-                }}
-                empty={<Empty icon="check" title="No message has been ignored" />}
-              />
-              <Pager name="ignored" next={next} />
-            </>
-          )}
-        </Loaded>
+        <PagedTable
+          of={ignored}
+          rows={({ ignored }) => ignored}
+          pager="ignored"
+          id={(it) => it.position}
+          columns={{
+            Reason: (it) => it.reason,
+            From: ({ name, identity }) =>
+              identity && (
+                <a class="quiet" href={href("people", { q: identity })}>
+                  <Who name={name} id={identity} />
+                </a>
+              ),
+            Where: (it) => <Where {...it} />,
+            When: (it) => <Time at={it.at} />,
+          }}
+          empty={<Empty icon="check" title="No message has been ignored" />}
+        />
       </Section>
       <Section title="Not listed here?">
         <ul class="card padded hints">

@@ -1,4 +1,4 @@
-import type { ListedDelivery } from "../../api/browse/shapes.ts";
+import type { ListedDelivery } from "../../api/routes/unanswered.ts";
 import { duration, platformName } from "../format.ts";
 import { Action } from "./controls.tsx";
 

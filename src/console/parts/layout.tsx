@@ -10,35 +10,39 @@ interface Titled {
   children?: ComponentChildren;
 }
 
+function Heading({ about, actions, children }: Omit<Titled, "title">) {
+  return (
+    <header class="heading">
+      <div>
+        {children}
+        {about && <div class="about">{about}</div>}
+      </div>
+      {actions && <div class="row">{actions}</div>}
+    </header>
+  );
+}
+
 /** With `fills`, the page takes the window's height and scrolls inside. */
-export function Page({ title, about, actions, fills, children }: Titled & { fills?: boolean }) {
+export function Page({ title, fills, children, ...heading }: Titled & { fills?: boolean }) {
   useEffect(() => {
     document.title = `${title} · Partyline`;
   }, [title]);
   return (
     <div class={fills ? "page fills" : "page"}>
-      <header class="heading">
-        <div>
-          <h1 dir="auto">{title}</h1>
-          {about && <div class="about">{about}</div>}
-        </div>
-        {actions && <div class="row">{actions}</div>}
-      </header>
+      <Heading {...heading}>
+        <h1 dir="auto">{title}</h1>
+      </Heading>
       {children}
     </div>
   );
 }
 
-export function Section({ title, about, actions, children }: Titled) {
+export function Section({ title, children, ...heading }: Titled) {
   return (
     <section aria-label={title}>
-      <header class="heading">
-        <div>
-          <h2>{title}</h2>
-          {about && <div class="about">{about}</div>}
-        </div>
-        {actions && <div class="row">{actions}</div>}
-      </header>
+      <Heading {...heading}>
+        <h2>{title}</h2>
+      </Heading>
       {children}
     </section>
   );
@@ -63,13 +67,13 @@ export function Problem({ error }: { error: string | undefined }) {
   );
 }
 
-interface Awaited<Data> {
+interface LoadedProps<Data> {
   of: Loading<Data>;
   children(data: Data): ComponentChildren;
 }
 
 /** Shows what was read, or that it is on its way, or why it is not. */
-export function Loaded<Data>({ of: { data, error }, children }: Awaited<Data>) {
+export function Loaded<Data>({ of: { data, error }, children }: LoadedProps<Data>) {
   const { refresh, connected } = useHub();
   if (data) {
     return (

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Comparison } from "../../api/replay.ts";
+import type { AnswerOf } from "../../api/client.ts";
 import { tokens } from "../format.ts";
 import { useAction } from "../hub.ts";
 import { EndingBadge } from "./labels.tsx";
@@ -8,6 +8,7 @@ import { Problem, Section } from "./layout.tsx";
 /** As long as a run may take by default. */
 const REPLAY_MS = 600_000;
 
+type Comparison = AnswerOf<"POST", "/v1/runs/{id}/replay">;
 export function Replay({ run }: { run: string }) {
   const [model, setModel] = useState("");
   const [comparison, setComparison] = useState<Comparison>();

@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
+import type { Loading } from "../hub.ts";
 import { currentRoute, here } from "../route.ts";
+import { Loaded } from "./layout.tsx";
 
 interface TableProps<Row> {
   rows: Row[];
@@ -38,6 +40,27 @@ export function Table<Row>({ rows, id, columns, empty }: TableProps<Row>) {
         </tbody>
       </table>
     </div>
+  );
+}
+
+interface PagedProps<Data, Row> extends Omit<TableProps<Row>, "rows"> {
+  of: Loading<Data & { next?: string | number }>;
+  rows(data: Data): Row[];
+  /** The name under which the address keeps the page. By default `before`. */
+  pager?: string;
+}
+
+/** A listing's current page as a table, once it has been read. */
+export function PagedTable<Data, Row>({ of, rows, pager, ...table }: PagedProps<Data, Row>) {
+  return (
+    <Loaded of={of}>
+      {(data) => (
+        <>
+          <Table rows={rows(data)} {...table} />
+          <Pager name={pager} next={data.next} />
+        </>
+      )}
+    </Loaded>
   );
 }
 

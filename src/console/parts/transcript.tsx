@@ -1,6 +1,6 @@
 import { type ComponentChildren, Fragment } from "preact";
-import type { Ignored, ListedDelivery } from "../../api/browse/shapes.ts";
 import type { ConversationRef } from "../../api/client.ts";
+import type { Ignored, ListedDelivery } from "../../api/routes/unanswered.ts";
 import type { Event, EventOf } from "../../protocol/index.ts";
 import { duration, tokens } from "../format.ts";
 import { href } from "../route.ts";

@@ -1,42 +1,26 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { z } from "zod";
-import { stepsOf } from "../agent/progress.ts";
-import { stopConversation } from "../hub/commands.ts";
-import { isAgent } from "../hub/routes.ts";
-import { stateOf, stateSchema, taskStepSchema, taskSteps } from "../hub/state.ts";
-import {
-  type Address,
-  addressSchema,
-  addUsage,
-  authorSchema,
-  endingSchema,
-  eventSchema,
-  HubError,
-  identityOf,
-  messageSchema,
-  NO_USAGE,
-  snapshotSchema,
-  usageSchema,
-} from "../protocol/index.ts";
-import { getBlob } from "../store/blobs.ts";
-import { openChannel } from "../store/channels.ts";
+import type { Config } from "../../config/schema.ts";
+import { stopConversation } from "../../hub/commands.ts";
+import { isAgent } from "../../hub/routes.ts";
+import { stateOf, stateSchema } from "../../hub/state.ts";
+import { type Address, HubError, identityOf, messageSchema } from "../../protocol/index.ts";
+import { getBlob } from "../../store/blobs.ts";
+import { openChannel } from "../../store/channels.ts";
 import {
   type Conversation,
   getConversation,
   lockConversation,
   openConversation,
-} from "../store/conversations.ts";
-import type { Tx } from "../store/db.ts";
-import { eventsAfter, messagesBefore } from "../store/events.ts";
-import { newId } from "../store/ids.ts";
-import { getRun } from "../store/runs.ts";
-import type { Token } from "../store/tokens.ts";
-import { showEvent } from "./feeds.ts";
-import { type Call, notFound, pageSchema, route } from "./route.ts";
+} from "../../store/conversations.ts";
+import type { Tx } from "../../store/db.ts";
+import { messagesBefore } from "../../store/events.ts";
+import { newId } from "../../store/ids.ts";
+import type { Token } from "../../store/tokens.ts";
+import { byNumber, pageOf } from "../paging.ts";
+import { type Call, notFound, route } from "../route.ts";
 
 export const CONVERSATION = "/v1/agents/{agent}/conversations/{id}";
-/** The most events of one run that are shown. */
-const RUN_EVENTS = 5000;
 
 /** The address of a conversation that is held through the API. Each identity has one DM channel. */
 export function apiAddress(speaker: string, conversation: string): Address {
@@ -71,14 +55,25 @@ export function maySee(
   return conversation !== undefined && (token.role === "admin" || conversation.token === token.id);
 }
 
+/** The agents that a token may talk to, in the config's order. */
+export function agentsFor(token: Token, config: Config): string[] {
+  return Object.keys(config.agents).filter((name) => token.agents?.includes(name) ?? true);
+}
+
+export function unknownAgent(agent: string, known: string[]): HubError {
+  return new HubError(
+    "unknown_agent",
+    `There is no agent "${agent}". There is: ${known.join(", ")}.`,
+  );
+}
+
 function agentOf({ hub, token, param }: Call): string {
   const agent = param("agent");
   if (token.agents && !token.agents.includes(agent)) {
     throw new HubError("forbidden", `This token may talk only to: ${token.agents.join(", ")}.`);
   }
   if (isAgent(hub.config, agent)) return agent;
-  const known = (token.agents ?? Object.keys(hub.config.agents)).join(", ");
-  throw new HubError("unknown_agent", `There is no agent "${agent}". There is: ${known}.`);
+  throw unknownAgent(agent, agentsFor(token, hub.config));
 }
 
 /** The conversation that the path names. To a token that may not see it, it does not exist. */
@@ -86,6 +81,7 @@ export async function conversationOf(call: Call): Promise<Conversation> {
   const conversation = await getConversation(call.hub.db, call.param("id"));
   if (maySee(call.token, conversation) && conversation.firstAgent === call.param("agent"))
     return conversation;
+  // A wrong agent is the likelier slip, and has the better message.
   agentOf(call);
   throw notFound("conversation");
 }
@@ -95,21 +91,6 @@ const historySchema = z.object({
     messageSchema.extend({ seq: z.number(), at: z.number(), run: z.string().optional() }),
   ),
   next: z.number().optional().describe("Pass it as `before` for the earlier messages"),
-});
-
-const runSchema = z.object({
-  id: z.string(),
-  conversation: z.string(),
-  parent: z.string().optional(),
-  requester: authorSchema,
-  address: addressSchema,
-  ending: endingSchema.nullable(),
-  startedAt: z.number(),
-  finishedAt: z.number().nullable(),
-  usage: usageSchema,
-  snapshot: snapshotSchema.optional(),
-  steps: z.array(taskStepSchema),
-  events: z.array(eventSchema),
 });
 
 export const conversationRoutes = [
@@ -122,9 +103,10 @@ export const conversationRoutes = [
       agents: z.array(z.object({ name: z.string(), description: z.string().optional() })),
     }),
     handle: async ({ hub, token }) => ({
-      agents: Object.entries(hub.config.agents)
-        .filter(([name]) => token.agents?.includes(name) ?? true)
-        .map(([name, { description }]) => ({ name, description })),
+      agents: agentsFor(token, hub.config).map((name) => ({
+        name,
+        description: hub.config.agents[name]?.description,
+      })),
     }),
   }),
 
@@ -143,11 +125,10 @@ export const conversationRoutes = [
     answer: z.object({ id: z.string() }),
     status: 201,
     async handle(call) {
+      const { hub, token, body } = call;
       const agent = agentOf(call);
       return {
-        id: await call.hub.db.transact((tx) =>
-          openApiConversation(tx, call.token, agent, call.body.user),
-        ),
+        id: await hub.db.transact((tx) => openApiConversation(tx, token, agent, body.user)),
       };
     },
   }),
@@ -157,19 +138,23 @@ export const conversationRoutes = [
     path: `${CONVERSATION}/history`,
     summary: "The latest messages, oldest first",
     access: "any token",
-    query: pageSchema,
+    query: byNumber,
     answer: historySchema,
     async handle(call) {
       const { id, version } = await conversationOf(call);
-      const { before = version + 1, limit } = call.query;
-      const events = await messagesBefore(call.hub.db, id, before, limit + 1);
-      const page = events.slice(0, limit).reverse();
-      const messages = page.flatMap((event) =>
-        event.type === "agent.message.created" && event.message.content.length > 0
-          ? { ...event.message, seq: event.seq, at: event.at, run: event.run }
-          : [],
+      const { rows, next } = await pageOf(
+        call.query.limit,
+        (limit) => messagesBefore(call.hub.db, id, call.query.before ?? version + 1, limit),
+        (earliest) => earliest.seq,
       );
-      return { messages, next: events.length > limit ? page[0]?.seq : undefined };
+      const messages = rows
+        .reverse()
+        .flatMap((event) =>
+          event.type === "agent.message.created" && event.message.content.length > 0
+            ? { ...event.message, seq: event.seq, at: event.at, run: event.run }
+            : [],
+        );
+      return { messages, next };
     },
   }),
 
@@ -178,6 +163,7 @@ export const conversationRoutes = [
     path: `${CONVERSATION}/events`,
     summary: "The log as server-sent events, from the start or after Last-Event-ID",
     access: "any token",
+    headers: ["Last-Event-ID"],
     query: z.object({ after: z.string().optional().describe("In place of Last-Event-ID") }),
     answer: "text/event-stream",
     async handle(call) {
@@ -189,11 +175,7 @@ export const conversationRoutes = [
           `Last-Event-ID must be a number from 0 to ${version}.`,
         );
       }
-      call.feeds.open(call.http.env.outgoing, {
-        conversation: id,
-        after: Number(after),
-        token: call.token.id,
-      });
+      call.feeds.open(call.http.env.outgoing, { conversation: id, after: Number(after) });
       return RESPONSE_ALREADY_SENT;
     },
   }),
@@ -240,39 +222,6 @@ export const conversationRoutes = [
         "x-content-type-options": "nosniff",
       };
       return new Response(bytes, { headers });
-    },
-  }),
-
-  route({
-    method: "GET",
-    path: "/v1/runs/{id}",
-    summary: "A run's snapshot, steps and usage",
-    access: "any token",
-    answer: runSchema,
-    async handle({ hub: { db }, token, param }) {
-      const run = await getRun(db, param("id"));
-      if (!run || !maySee(token, await getConversation(db, run.conversation)))
-        throw notFound("run");
-      const { id, conversation, request, ending, startedAt, finishedAt, firstSeq, lastSeq } = run;
-      const count = Math.min(RUN_EVENTS, (lastSeq ?? Infinity) - firstSeq + 1);
-      const events = (await eventsAfter(db, conversation, firstSeq - 1, count)).filter(
-        (it) => it.run === id,
-      );
-      const steps = stepsOf(events, id);
-      return {
-        id,
-        conversation,
-        parent: request.parent,
-        requester: request.requester,
-        address: request.address,
-        ending,
-        startedAt,
-        finishedAt,
-        usage: steps.map((step) => step.usage).reduce(addUsage, NO_USAGE),
-        snapshot: steps.at(-1)?.snapshot,
-        steps: taskSteps(events),
-        events: events.map(showEvent),
-      };
     },
   }),
 ];

@@ -1,13 +1,14 @@
 import { z } from "zod";
-import { decide } from "../hub/approvals.ts";
-import { today } from "../hub/budgets.ts";
-import { approvalSchema, showApproval } from "../hub/state.ts";
-import { getApproval, pendingApprovals } from "../store/approvals.ts";
-import { readAudit } from "../store/audit.ts";
-import { getConversation } from "../store/conversations.ts";
-import { usageTotals } from "../store/usage.ts";
+import { decide } from "../../hub/approvals.ts";
+import { today } from "../../hub/budgets.ts";
+import { approvalSchema, showApproval } from "../../hub/state.ts";
+import { getApproval, pendingApprovals } from "../../store/approvals.ts";
+import { readAudit } from "../../store/audit.ts";
+import { getConversation } from "../../store/conversations.ts";
+import { usageTotals } from "../../store/usage.ts";
+import { byNumber, pageOf } from "../paging.ts";
+import { authorOf, notFound, route } from "../route.ts";
 import { maySee } from "./conversations.ts";
-import { authorOf, notFound, pageSchema, route } from "./route.ts";
 
 const EXPORT_PAGE = 500;
 
@@ -80,11 +81,15 @@ export const oversightRoutes = [
     method: "GET",
     path: "/v1/audit",
     summary: "The audit trail, newest first",
-    query: auditFilter.extend(pageSchema.shape),
+    query: auditFilter.extend(byNumber.shape),
     answer: z.object({ entries: z.array(auditEntrySchema), next: z.number().optional() }),
     async handle({ hub, query }) {
-      const entries = await readAudit(hub.db, { ...query, cursor: query.before, order: "newest" });
-      return { entries, next: entries[query.limit - 1]?.id };
+      const { rows, next } = await pageOf(
+        query.limit,
+        (limit) => readAudit(hub.db, { ...query, limit, cursor: query.before, order: "newest" }),
+        (last) => last.id,
+      );
+      return { entries: rows, next };
     },
   }),
 

@@ -3,14 +3,38 @@ import { HubError } from "../../protocol/index.ts";
 import { listIgnored } from "../../store/browse.ts";
 import { deliveriesOf } from "../../store/outbox.ts";
 import { getRun } from "../../store/runs.ts";
-import { DONE, done, notFound, pageSchema, route } from "../route.ts";
-import { byId, pageOf, words } from "./paging.ts";
-import { deliverySchema, ignoredSchema } from "./shapes.ts";
+import { byId, byNumber, pageOf, words } from "../paging.ts";
+import { DONE, done, notFound, route } from "../route.ts";
 
-const page = pageSchema.extend({ limit: byId.shape.limit });
+const ignoredSchema = z.object({
+  position: z.number(),
+  at: z.number(),
+  reason: z.string(),
+  platform: z.string(),
+  platformId: z.string().optional().describe("The platform's id of the channel"),
+  conversation: z.string().nullable(),
+  identity: z.string().nullable(),
+  name: z.string().nullable(),
+});
+export type Ignored = z.infer<typeof ignoredSchema>;
+
+const deliverySchema = z.object({
+  position: z.number(),
+  id: z.string(),
+  conversation: z.string().nullable(),
+  run: z.string().nullable(),
+  platform: z.string(),
+  state: z.enum(["pending", "delivered", "failed"]),
+  error: z.string().nullable(),
+  at: z.number(),
+  settledAt: z.number().nullable(),
+});
+export type ListedDelivery = z.infer<typeof deliverySchema>;
+
+const page = byNumber.extend({ limit: byId.shape.limit });
 
 /** Why the bot said nothing: the message was ignored, or its answer was not delivered. */
-export const silenceRoutes = [
+export const unansweredRoutes = [
   route({
     method: "GET",
     path: "/v1/ignored",

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Mark } from "../../store/browse.ts";
+import type { Mark } from "../store/browse.ts";
 
-/** Words from a query string. PostgreSQL refuses a NUL in text. */
+/** A filter in a query string. No stored text holds a NUL. */
 export const words = z
   .string()
   .trim()
@@ -9,13 +9,19 @@ export const words = z
   .refine((text) => !text.includes("\0"), "it holds a NUL character")
   .optional();
 
-const limit = z.coerce.number().int().min(1).max(200).default(50);
 const BEFORE = "The `next` of the last page";
+const limit = z.coerce.number().int().min(1).max(200).default(50);
+
+/** For listings in the order of a number, such as a position in a log. */
+export const byNumber = z.object({
+  before: z.coerce.number().int().positive().optional().describe(BEFORE),
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+});
 
 /** For listings in the order of their ids. */
 export const byId = z.object({ before: words.describe(BEFORE), limit });
 
-/** For listings in the order of a time. */
+/** For listings in the order of a time. `markOf` makes their `next`. */
 export const byTime = z.object({
   before: z
     .string()

@@ -3,19 +3,38 @@ import { z } from "zod";
 import { activeAgent } from "../../hub/routes.ts";
 import { parse, plainText } from "../../markdown/index.ts";
 import { endingSchema, eventSchema, type Message, textOf } from "../../protocol/index.ts";
-import { listConversations, listRuns } from "../../store/browse.ts";
+import { listConversations } from "../../store/browse.ts";
 import { findChannel } from "../../store/channels.ts";
 import { getConversation } from "../../store/conversations.ts";
 import type { Db } from "../../store/db.ts";
 import { eventsAfter } from "../../store/events.ts";
 import { searchEverything } from "../../store/recall.ts";
-import { apiAddress, maySee } from "../conversations.ts";
-import { showEvent } from "../feeds.ts";
-import { type Call, notFound, pageSchema, route } from "../route.ts";
-import { byId, byTime, markOf, pageOf, words } from "./paging.ts";
-import { type ListedConversation, listedConversationSchema, listedRunSchema } from "./shapes.ts";
+import { byNumber, byTime, markOf, pageOf, words } from "../paging.ts";
+import { type Call, notFound, route } from "../route.ts";
+import { showEvent } from "../streams/feeds.ts";
+import { apiAddress, maySee } from "./conversations.ts";
 
 const EXCERPT = 160;
+
+const listedConversationSchema = z.object({
+  id: z.string(),
+  firstAgent: z.string().describe("The agent in the conversation's URL"),
+  agent: z.string().describe("The active agent"),
+  platform: z.string(),
+  channel: z.string(),
+  channelName: z.string().describe("For a DM, the person's name; the platform's id if unknown"),
+  dmWith: z.string().nullable(),
+  thread: z.string().optional(),
+  mine: z.boolean().describe("This token began it, and so can write in it"),
+  title: z.string().describe("The start of the first message"),
+  last: z.object({ speaker: z.string(), text: z.string() }).optional(),
+  run: z.string().nullable().describe("The run in progress"),
+  ending: endingSchema.optional().describe("How the last finished run ended"),
+  version: z.number(),
+  createdAt: z.number(),
+  updatedAt: z.number(),
+});
+export type ListedConversation = z.infer<typeof listedConversationSchema>;
 
 function excerpt(message: Message | undefined): string {
   const start = textOf(message ?? { content: "" }).slice(0, EXCERPT * 4);
@@ -64,7 +83,7 @@ async function visible({ hub, token, param }: Call) {
   return conversation;
 }
 
-/** Conversations and runs, across agents and platforms. */
+/** Conversations, across agents and platforms. */
 export const listingRoutes = [
   route({
     method: "GET",
@@ -117,7 +136,7 @@ export const listingRoutes = [
     path: "/v1/conversations/{id}/events",
     summary: "A page of the log, oldest first. Pages go from the end back",
     access: "any token",
-    query: pageSchema,
+    query: byNumber,
     answer: z.object({ events: z.array(eventSchema), next: z.number().optional() }),
     async handle(call) {
       const { id, version } = await visible(call);
@@ -135,32 +154,11 @@ export const listingRoutes = [
 
   route({
     method: "GET",
-    path: "/v1/runs",
-    summary: "Runs, the latest first",
-    query: byId.extend({ conversation: words, ending: endingSchema.optional() }),
-    answer: z.object({ runs: z.array(listedRunSchema), next: z.string().optional() }),
-    async handle({ hub, query }) {
-      const { rows, next } = await pageOf(
-        query.limit,
-        (limit) => listRuns(hub.db, { ...query, limit }),
-        (last) => last.id,
-      );
-      const runs = rows.map(({ request: { parent, requester }, ...run }) => ({
-        ...run,
-        parent,
-        requester,
-      }));
-      return { runs, next };
-    },
-  }),
-
-  route({
-    method: "GET",
     path: "/v1/changes",
     summary: "Server-sent `changed` events, each with the ids of conversations whose logs grew",
     answer: "text/event-stream",
-    async handle({ feeds, http, token }) {
-      feeds.watch(http.env.outgoing, token.id);
+    async handle({ changes, http }) {
+      changes.open(http.env.outgoing);
       return RESPONSE_ALREADY_SENT;
     },
   }),

@@ -1,23 +1,25 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
-import { parseCommand, runCommand } from "../hub/commands.ts";
-import { enqueue } from "../hub/queue.ts";
+import { parseCommand, runCommand } from "../../hub/commands.ts";
+import type { Hub } from "../../hub/hub.ts";
+import { enqueue } from "../../hub/queue.ts";
 import {
   type Attachment,
   HubError,
   identityOf,
   type Message,
+  type Meta,
   metaSchema,
   roleSchema,
-} from "../protocol/index.ts";
-import { putBlob } from "../store/blobs.ts";
-import type { Conversation } from "../store/conversations.ts";
-import type { Tx } from "../store/db.ts";
-import { meet } from "../store/identities.ts";
-import { newId } from "../store/ids.ts";
-import { arrive, hasArrived } from "../store/inbox.ts";
+} from "../../protocol/index.ts";
+import { putBlob } from "../../store/blobs.ts";
+import type { Conversation } from "../../store/conversations.ts";
+import type { Tx } from "../../store/db.ts";
+import { meet } from "../../store/identities.ts";
+import { newId } from "../../store/ids.ts";
+import { arrive, hasArrived } from "../../store/inbox.ts";
+import { type Call, route } from "../route.ts";
 import { apiAddress, CONVERSATION, conversationOf } from "./conversations.ts";
-import { type Call, route } from "./route.ts";
 
 const META_CHARACTERS = 16_000;
 const META_LEVELS = 32;
@@ -48,14 +50,16 @@ const newMessageSchema = z.object({
     .optional(),
 });
 
-type Posting = Call<z.output<typeof newMessageSchema>>;
+type NewMessage = z.output<typeof newMessageSchema>;
 
 export const messageRoute = route({
   method: "POST",
   path: `${CONVERSATION}/messages`,
-  summary: "Send a message. Idempotency-Key is honoured",
+  summary: "Send a message. With an Idempotency-Key, it is stored only once",
   access: "any token",
+  headers: ["Idempotency-Key"],
   body: newMessageSchema,
+  takesFiles: true,
   answer: z.object({
     id: z.string(),
     reply: z
@@ -81,31 +85,15 @@ export const messageRoute = route({
   },
 });
 
-async function post(tx: Tx, { hub, token, body }: Posting, conversation: Conversation, id: string) {
-  const { redact } = hub.redactor;
-  const parts =
-    typeof body.content === "string"
-      ? [{ type: "text", text: body.content } as const]
-      : body.content;
-  const text = redact(
-    parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n"),
-  );
-  const files = parts.flatMap((part) => (part.type === "text" ? [] : part));
-  if (!text.trim() && files.length === 0)
-    throw new HubError("invalid_request", "content: it is empty");
-  if (files.length > 0 && body.role !== "user")
-    throw new HubError("invalid_request", "content: only a user sends files");
-  if (!isShallow(body.meta, META_LEVELS)) {
-    throw new HubError("invalid_request", `meta: it is nested over ${META_LEVELS} levels deep`);
-  }
-  const meta = JSON.stringify(body.meta);
-  if (meta && meta.length > META_CHARACTERS)
-    throw new HubError("too_large", `meta is over ${META_CHARACTERS} characters.`);
-  const { tools, role: ceiling, hops } = body.meta ?? {};
-  if (hops && hops > hub.config.limits.hops) {
-    throw new HubError("hop_limit", `This hub allows ${hub.config.limits.hops} handoffs in a row.`);
-  }
-
+/** Gives a command's reply, or nothing once a message is in the queue. */
+async function post(
+  tx: Tx,
+  { hub, token, body }: Call<NewMessage>,
+  conversation: Conversation,
+  id: string,
+) {
+  const { text, files } = contentOf(hub, body);
+  const meta = metaOf(hub, body);
   const speaker = conversation.platformId;
   const author = { platform: "api", id: speaker, name: speaker.split("/")[1] ?? token.name };
   const address = apiAddress(speaker, conversation.id);
@@ -128,14 +116,8 @@ async function post(tx: Tx, { hub, token, body }: Posting, conversation: Convers
     await putBlob(tx, blob);
     attachments.push({ ref: blob.id, name, mime, size: blob.bytes.length });
   }
-  const message: Message = {
-    id,
-    role: body.role,
-    content: text,
-    author,
-    address,
-    meta: meta && JSON.parse(redact(meta)),
-  };
+  const message: Message = { id, role: body.role, content: text, author, address, meta };
+  const { tools, role: ceiling, hops } = body.meta ?? {};
   const request = { requester: author, address, tools, ceiling, hops };
   const refusal = await enqueue(
     tx,
@@ -147,6 +129,29 @@ async function post(tx: Tx, { hub, token, body }: Posting, conversation: Convers
   );
   if (refusal) throw new HubError(refusal.code, refusal.message);
   return undefined;
+}
+
+function contentOf({ redactor }: Hub, { content, role }: NewMessage) {
+  const parts = typeof content === "string" ? [{ type: "text", text: content } as const] : content;
+  const text = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
+  const files = parts.flatMap((part) => (part.type === "text" ? [] : part));
+  if (!text.trim() && files.length === 0)
+    throw new HubError("invalid_request", "content: it is empty");
+  if (files.length > 0 && role !== "user")
+    throw new HubError("invalid_request", "content: only a user sends files");
+  return { text: redactor.redact(text), files };
+}
+
+function metaOf({ redactor, config: { limits } }: Hub, { meta }: NewMessage): Meta | undefined {
+  if (!meta) return undefined;
+  if (!isShallow(meta, META_LEVELS))
+    throw new HubError("invalid_request", `meta: it is nested over ${META_LEVELS} levels deep`);
+  const json = JSON.stringify(meta);
+  if (json.length > META_CHARACTERS)
+    throw new HubError("too_large", `meta is over ${META_CHARACTERS} characters.`);
+  if ((meta.hops ?? 0) > limits.hops)
+    throw new HubError("hop_limit", `This hub allows ${limits.hops} handoffs in a row.`);
+  return JSON.parse(redactor.redact(json));
 }
 
 function isShallow(value: unknown, levels: number): boolean {

@@ -1,12 +1,19 @@
 import { z } from "zod";
-import { jobSchema } from "../config/schedule-keys.ts";
-import { comingTimes, createJob, deleteJob, setPaused, statusOf } from "../hub/schedules/jobs.ts";
-import { destinationAt, jobFrom, locate } from "../hub/schedules/named.ts";
-import { addressSchema, errorSchema, HubError, identityOf } from "../protocol/index.ts";
-import type { Tx } from "../store/db.ts";
-import { listSchedules, lockSchedule, type Schedule } from "../store/schedules.ts";
-import { apiAddress, openApiConversation } from "./conversations.ts";
-import { authorOf, type Call, DONE, done, notFound, pageSchema, route } from "./route.ts";
+import { jobSchema } from "../../config/schedule-keys.ts";
+import {
+  comingTimes,
+  createJob,
+  deleteJob,
+  setPaused,
+  statusOf,
+} from "../../hub/schedules/jobs.ts";
+import { destinationAt, jobFrom, locate } from "../../hub/schedules/named.ts";
+import { addressSchema, errorSchema, HubError, identityOf } from "../../protocol/index.ts";
+import type { Tx } from "../../store/db.ts";
+import { listSchedules, lockSchedule, type Schedule } from "../../store/schedules.ts";
+import { byNumber, pageOf } from "../paging.ts";
+import { authorOf, type Call, DONE, done, notFound, route } from "../route.ts";
+import { agentsFor, apiAddress, openApiConversation, unknownAgent } from "./conversations.ts";
 
 const scheduleSchema = z.object({
   id: z.string(),
@@ -77,8 +84,6 @@ function show({ hub }: Call, schedule: Schedule): z.infer<typeof scheduleSchema>
   };
 }
 
-const actorOf = ({ token }: Call) => identityOf(authorOf(token));
-
 /** To a token that may not see it, a job does not exist. */
 async function scheduleOf(tx: Tx, { token, param }: Call): Promise<Schedule> {
   const schedule = await lockSchedule(tx, param("id"));
@@ -94,22 +99,18 @@ async function create(call: Call<z.output<typeof jobSchema>>): Promise<Schedule>
     throw new HubError("forbidden", "`channel` and `owner` take an admin's token.");
   }
   if (body.topic && !body.channel) throw new HubError("invalid_request", "topic: name its channel");
-  const agents = Object.keys(hub.config.agents).filter((it) => token.agents?.includes(it) ?? true);
+  const agents = agentsFor(token, hub.config);
   const agent = body.agent ?? agents[0] ?? "";
-  if (!agents.includes(agent)) {
-    throw new HubError(
-      "unknown_agent",
-      `There is no agent "${agent}". There is: ${agents.join(", ")}.`,
-    );
-  }
+  if (!agents.includes(agent)) throw unknownAgent(agent, agents);
 
+  // In a chat, the agent that answers there runs it, unless the token is limited to some.
   const routed = inChat && !token.agents;
   const job = jobFrom(hub, routed ? body : { ...body, agent }, authorOf(token));
   const chat = inChat && (await locate(hub, job));
   return hub.db.transact(async (tx) => {
     const address = chat || apiAddress(token.id, await openApiConversation(tx, token, agent));
     const to = await destinationAt(tx, job, address);
-    return createJob(tx, hub, { source: "api", actor: actorOf(call), job, to });
+    return createJob(tx, hub, { source: "api", actor: call.actor, job, to });
   });
 }
 
@@ -119,16 +120,17 @@ export const scheduleRoutes = [
     path: "/v1/schedules",
     summary: "The token's scheduled jobs, or for an admin all of them, newest first",
     access: "any token",
-    query: pageSchema,
+    query: byNumber,
     answer: z.object({ schedules: z.array(scheduleSchema), next: z.number().optional() }),
     async handle(call) {
       const { hub, token, query } = call;
       const whose = token.role === "admin" ? undefined : ({ by: "token", is: token.id } as const);
-      const found = await listSchedules(hub.db, whose, query);
-      return {
-        schedules: found.map((it) => show(call, it)),
-        next: found[query.limit - 1]?.position,
-      };
+      const { rows, next } = await pageOf(
+        query.limit,
+        (limit) => listSchedules(hub.db, whose, { ...query, limit }),
+        (last) => last.position,
+      );
+      return { schedules: rows.map((it) => show(call, it)), next };
     },
   }),
 
@@ -152,10 +154,7 @@ export const scheduleRoutes = [
     answer: scheduleSchema,
     handle: (call) =>
       call.hub.db.transact(async (tx) =>
-        show(
-          call,
-          await setPaused(tx, await scheduleOf(tx, call), call.body.paused, actorOf(call)),
-        ),
+        show(call, await setPaused(tx, await scheduleOf(tx, call), call.body.paused, call.actor)),
       ),
   }),
 
@@ -167,7 +166,7 @@ export const scheduleRoutes = [
     answer: done,
     async handle(call) {
       await call.hub.db.transact(async (tx) =>
-        deleteJob(tx, call.hub, await scheduleOf(tx, call), actorOf(call)),
+        deleteJob(tx, call.hub, await scheduleOf(tx, call), call.actor),
       );
       return DONE;
     },

@@ -1,14 +1,15 @@
 import { z } from "zod";
-import { identity as identitySchema } from "../config/values.ts";
-import { erase } from "../memory/erase.ts";
-import { exportOf } from "../memory/export.ts";
-import { noteForgotten } from "../memory/facts.ts";
-import { HubError, identityOf } from "../protocol/index.ts";
-import { identitiesOf } from "../store/audience.ts";
-import { audit } from "../store/audit.ts";
-import { dropFactById, listFacts } from "../store/facts.ts";
-import { scrub } from "../store/scrub.ts";
-import { authorOf, type Call, DONE, done, notFound, pageSchema, route } from "./route.ts";
+import { identity as identitySchema } from "../../config/values.ts";
+import { erase } from "../../memory/erase.ts";
+import { exportOf } from "../../memory/export.ts";
+import { noteForgotten } from "../../memory/facts.ts";
+import { HubError } from "../../protocol/index.ts";
+import { identitiesOf } from "../../store/audience.ts";
+import { audit } from "../../store/audit.ts";
+import { dropFactById, listFacts } from "../../store/facts.ts";
+import { scrub } from "../../store/scrub.ts";
+import { byNumber, pageOf } from "../paging.ts";
+import { type Call, DONE, done, notFound, route } from "../route.ts";
 
 const factSchema = z.object({
   id: z.number(),
@@ -34,7 +35,7 @@ export const memoryRoutes = [
     method: "GET",
     path: "/v1/facts",
     summary: "The facts that are kept, newest first",
-    query: pageSchema.extend({
+    query: byNumber.extend({
       scope: z.string().optional(),
       identity: z.string().optional().describe("As its owner or its source"),
       channel: z.string().optional().describe("Where it was learned"),
@@ -42,8 +43,12 @@ export const memoryRoutes = [
     }),
     answer: z.object({ facts: z.array(factSchema), next: z.number().optional() }),
     async handle({ hub, query }) {
-      const facts = await listFacts(hub.db, query);
-      return { facts, next: facts[query.limit - 1]?.id };
+      const { rows, next } = await pageOf(
+        query.limit,
+        (limit) => listFacts(hub.db, { ...query, limit }),
+        (last) => last.id,
+      );
+      return { facts: rows, next };
     },
   }),
 
@@ -52,7 +57,7 @@ export const memoryRoutes = [
     path: "/v1/facts/{id}",
     summary: "Forget a fact",
     answer: done,
-    handle: ({ hub, token, param }) =>
+    handle: ({ hub, actor, param }) =>
       hub.db.transact(async (tx) => {
         const fact =
           /^\d{1,15}$/.test(param("id")) && (await dropFactById(tx, Number(param("id"))));
@@ -60,7 +65,7 @@ export const memoryRoutes = [
         await noteForgotten(tx, [fact]);
         await audit(tx, {
           action: "fact.forgotten",
-          actor: identityOf(authorOf(token)),
+          actor,
           subject: fact.scope,
           conversation: fact.conversation,
           why: "An admin removed it",
@@ -76,9 +81,8 @@ export const memoryRoutes = [
     summary: "All that is kept of a person, on all their linked identities",
     answer: "application/json",
     async handle(call) {
-      const { hub, token } = call;
+      const { hub, actor } = call;
       const subject = personOf(call);
-      const actor = identityOf(authorOf(token));
       await hub.db.transact((tx) =>
         audit(tx, { action: "person.exported", actor, subject, why: "An admin asked for it" }),
       );
@@ -96,10 +100,9 @@ export const memoryRoutes = [
     summary: "Erase a person's data, on all their linked identities",
     answer: z.object({ identities: z.array(z.string()) }),
     async handle(call) {
-      const { hub, token } = call;
+      const { hub, actor } = call;
       const person = personOf(call);
-      const by = identityOf(authorOf(token));
-      const identities = await hub.db.transact((tx) => erase(tx, hub, person, by));
+      const identities = await hub.db.transact((tx) => erase(tx, hub, person, actor));
       await scrub(hub.db);
       return { identities };
     },

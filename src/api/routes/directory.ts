@@ -2,15 +2,36 @@ import { z } from "zod";
 import { roleIn, roleOf } from "../../hub/access.ts";
 import type { Hub } from "../../hub/hub.ts";
 import { activeAgent } from "../../hub/routes.ts";
+import { roleSchema, splitIdentity } from "../../protocol/index.ts";
 import { type IdentityRow, listChannels, listIdentities } from "../../store/browse.ts";
+import { byId, byTime, markOf, pageOf, words } from "../paging.ts";
 import { route } from "../route.ts";
-import { byId, byTime, markOf, pageOf, words } from "./paging.ts";
-import { type ListedIdentity, listedChannelSchema, listedIdentitySchema } from "./shapes.ts";
+
+const listedIdentitySchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  person: z.string().describe("The same for linked identities"),
+  role: z.enum([...roleSchema.options, "blocked", "stranger"]).describe("What they are in a DM"),
+  source: z.enum(["config", "admin", "token", "default"]).describe("Where the role comes from"),
+  seenAt: z.number().nullable().describe("The minute in which they last wrote"),
+});
+export type ListedIdentity = z.infer<typeof listedIdentitySchema>;
+
+const listedChannelSchema = z.object({
+  id: z.string(),
+  platform: z.string(),
+  platformId: z.string(),
+  name: z.string(),
+  dmWith: z.string().nullable(),
+  agent: z.string(),
+  admitted: z.boolean().describe("An admin has let everyone in it speak"),
+  allowed: z.boolean().describe("PARTYLINE_ALLOW lets everyone in it speak"),
+});
+export type ListedChannel = z.infer<typeof listedChannelSchema>;
 
 async function showIdentity({ config, db }: Hub, identity: IdentityRow): Promise<ListedIdentity> {
   const { id, name, person, minute } = identity;
-  const colon = id.indexOf(":");
-  const author = { platform: id.slice(0, colon), id: id.slice(colon + 1), name };
+  const author = { ...splitIdentity(id), name };
   const dm = { platform: author.platform, account: "", channel: author.id, dm: true };
   const shown = { id, name, person, seenAt: minute > 0 ? minute * 60_000 : null };
   if (author.platform === "api") {

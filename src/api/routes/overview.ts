@@ -8,11 +8,37 @@ import { runsBetween, tally } from "../../store/browse.ts";
 import { listCodes } from "../../store/codes.ts";
 import { usageTotals } from "../../store/usage.ts";
 import { route } from "../route.ts";
-import { type Overview, overviewSchema } from "./shapes.ts";
+import { adapterHealthSchema } from "./monitoring.ts";
 
 const HOUR = 3_600_000;
 const RANGES = { day: { periods: 24, ms: HOUR }, week: { periods: 28, ms: 6 * HOUR } };
 const SPEND_DAYS = 30;
+
+const overviewSchema = z.object({
+  adapters: z.array(adapterHealthSchema),
+  load: z.object({ running: z.number(), queued: z.number() }).describe("On this node"),
+  waiting: z.object({ approvals: z.number(), pairings: z.number(), undelivered: z.number() }),
+  setup: z.array(
+    z.object({
+      step: z.enum(["model", "platform", "admin", "answer"]),
+      done: z.boolean(),
+      how: z.string().optional().describe("What to do, while it is not done"),
+    }),
+  ),
+  traffic: z
+    .array(
+      z.object({
+        at: z.number(),
+        runs: z.number(),
+        failed: z.number().describe("Runs that failed or met a limit"),
+        medianMs: z.number().nullable().describe("Of the period's latest 500 runs"),
+        p95Ms: z.number().nullable(),
+      }),
+    )
+    .optional(),
+  spend: z.array(z.object({ day: z.string(), tokens: z.number(), cost: z.number() })).optional(),
+});
+export type Overview = z.infer<typeof overviewSchema>;
 
 export const overviewRoute = route({
   method: "GET",
@@ -29,7 +55,7 @@ export const overviewRoute = route({
     const { answered, ...waiting } = await tally(hub.db, hub.clock.now());
     return {
       adapters: vitals.health(),
-      load: vitals.load() ?? { running: 0, queued: 0 },
+      load: vitals.load(),
       waiting,
       setup: await setupOf(hub, answered > 0),
       traffic: range && (await trafficOf(hub, RANGES[range])),

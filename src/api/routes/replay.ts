@@ -1,19 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
-import { comparisonSchema } from "../hub/replay/compare.ts";
-import { fillFork } from "../hub/replay/fork.ts";
-import { replay } from "../hub/replay/index.ts";
-import { promptsOf } from "../hub/replay/prompts.ts";
-import { finishedRecording, lastAgentOf, recordingOf } from "../hub/replay/recording.ts";
-import { activeAgent } from "../hub/routes.ts";
-import { HubError, identityOf, toolCallSchema } from "../protocol/index.ts";
-import { audit } from "../store/audit.ts";
-import { getConversation } from "../store/conversations.ts";
-import { FORK_USER } from "../store/forks.ts";
+import { comparisonSchema } from "../../hub/replay/compare.ts";
+import { fillFork } from "../../hub/replay/fork.ts";
+import { replay } from "../../hub/replay/index.ts";
+import { promptsOf } from "../../hub/replay/prompts.ts";
+import { finishedRecording, lastAgentOf, recordingOf } from "../../hub/replay/recording.ts";
+import { activeAgent } from "../../hub/routes.ts";
+import { HubError, identityOf, toolCallSchema } from "../../protocol/index.ts";
+import { audit } from "../../store/audit.ts";
+import { getConversation } from "../../store/conversations.ts";
+import { FORK_USER } from "../../store/forks.ts";
+import { authorOf, notFound, route } from "../route.ts";
 import { openApiConversation } from "./conversations.ts";
-import { authorOf, notFound, route } from "./route.ts";
-
-export { type Comparison, comparisonSchema } from "../hub/replay/compare.ts";
 
 const promptPartSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -78,7 +76,7 @@ export const replayRoutes = [
     summary: "Open a conversation that goes on from the end of a run",
     answer: z.object({ id: z.string(), agent: z.string() }),
     status: 201,
-    handle: ({ hub, token, param }) =>
+    handle: ({ hub, token, actor, param }) =>
       hub.db.transact(async (tx) => {
         const recording = await finishedRecording(tx, param("id"));
         const { conversation, run } = recording;
@@ -90,7 +88,7 @@ export const replayRoutes = [
         await fillFork(tx, recording, fork);
         await audit(tx, {
           action: "conversation.forked",
-          actor: identityOf(authorOf(token)),
+          actor,
           subject: identityOf(run.request.requester),
           conversation: conversation.id,
           run: run.id,

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { changeAdmission, changeRole, decidePairing, grantSchema } from "../hub/pairing.ts";
-import { isAgent } from "../hub/routes.ts";
-import { HubError, identityOf, roleSchema } from "../protocol/index.ts";
-import { audit } from "../store/audit.ts";
-import { listCodes } from "../store/codes.ts";
-import { createToken, listTokens, revokeToken } from "../store/tokens.ts";
-import { authorOf, type Call, DONE, done, notFound, route } from "./route.ts";
+import { changeAdmission, changeRole, decidePairing, grantSchema } from "../../hub/pairing.ts";
+import { isAgent } from "../../hub/routes.ts";
+import { HubError, roleSchema } from "../../protocol/index.ts";
+import { audit } from "../../store/audit.ts";
+import { listCodes } from "../../store/codes.ts";
+import { createToken, listTokens, revokeToken } from "../../store/tokens.ts";
+import { DONE, done, notFound, route } from "../route.ts";
 
 const tokenSchema = z.object({
   id: z.string(),
@@ -13,8 +13,6 @@ const tokenSchema = z.object({
   role: roleSchema.default("member").describe("Only an admin's token sees others' conversations"),
   agents: z.array(z.string()).min(1).optional().describe("The only agents that it may talk to"),
 });
-
-const actor = ({ token }: Call) => identityOf(authorOf(token));
 
 /** Who may speak: pairing requests, roles, channels and API tokens. */
 export const accessRoutes = [
@@ -51,11 +49,9 @@ export const accessRoutes = [
     summary: "Let a stranger in, or block them",
     body: z.object({ role: grantSchema.default("member") }),
     answer: z.object({ identity: z.string() }),
-    async handle(call) {
-      const decision = { code: call.param("code"), role: call.body.role, by: actor(call) };
-      return {
-        identity: await call.hub.db.transact((tx) => decidePairing(tx, call.hub, decision)),
-      };
+    async handle({ hub, actor, body, param }) {
+      const decision = { code: param("code"), role: body.role, by: actor };
+      return { identity: await hub.db.transact((tx) => decidePairing(tx, hub, decision)) };
     },
   }),
 
@@ -68,19 +64,19 @@ export const accessRoutes = [
       reason: z.string().max(500).default("Set by an admin"),
     }),
     answer: done,
-    async handle(call) {
-      const identity = call.param("identity");
+    async handle({ hub, actor, body, param }) {
+      const identity = param("identity");
       if (!/^(?!api:)[a-z][\w-]*:[^\s*]{1,200}$/.test(identity)) {
         throw new HubError(
           "invalid_request",
           'Name a chat user as "platform:id". A token keeps its role.',
         );
       }
-      if (call.hub.config.admins.includes(identity)) {
+      if (hub.config.admins.includes(identity)) {
         throw new HubError("conflict", "PARTYLINE_ADMINS names this identity. Change it there.");
       }
-      const change = { identity, role: call.body.role, by: actor(call), why: call.body.reason };
-      await call.hub.db.transact((tx) => changeRole(tx, change));
+      const change = { identity, role: body.role, by: actor, why: body.reason };
+      await hub.db.transact((tx) => changeRole(tx, change));
       return DONE;
     },
   }),
@@ -91,10 +87,8 @@ export const accessRoutes = [
     summary: "Let everyone in a channel speak, or take that back",
     body: z.object({ admitted: z.boolean() }),
     answer: done,
-    async handle(call) {
-      await call.hub.db.transact((tx) =>
-        changeAdmission(tx, call.param("id"), call.body.admitted, actor(call)),
-      );
+    async handle({ hub, actor, body, param }) {
+      await hub.db.transact((tx) => changeAdmission(tx, param("id"), body.admitted, actor));
       return DONE;
     },
   }),
@@ -114,8 +108,7 @@ export const accessRoutes = [
     body: tokenSchema.omit({ id: true }),
     answer: tokenSchema.extend({ secret: z.string() }),
     status: 201,
-    async handle(call) {
-      const { hub, body } = call;
+    async handle({ hub, actor, body }) {
       const unknown = body.agents?.find((agent) => !isAgent(hub.config, agent));
       if (unknown !== undefined)
         throw new HubError("invalid_request", `agents: there is no agent "${unknown}"`);
@@ -129,7 +122,7 @@ export const accessRoutes = [
         const made = await createToken(tx, body);
         await audit(tx, {
           action: "access.token",
-          actor: actor(call),
+          actor,
           subject: `api:${made.id}`,
           why: "Made",
           detail: body,
@@ -144,18 +137,13 @@ export const accessRoutes = [
     path: "/v1/tokens/{id}",
     summary: "Revoke an API token",
     answer: done,
-    async handle(call) {
-      const id = call.param("id");
-      await call.hub.db.transact(async (tx) => {
+    async handle({ hub, streams, actor, param }) {
+      const id = param("id");
+      await hub.db.transact(async (tx) => {
         if (!(await revokeToken(tx, id))) throw notFound("token");
-        await audit(tx, {
-          action: "access.token",
-          actor: actor(call),
-          subject: `api:${id}`,
-          why: "Revoked",
-        });
+        await audit(tx, { action: "access.token", actor, subject: `api:${id}`, why: "Revoked" });
       });
-      call.feeds.drop(id);
+      await streams.review();
       return DONE;
     },
   }),
