@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** What goes wrong with a call. */
 export type Fault =
@@ -96,6 +97,15 @@ export async function startWire(recognise: Recognise): Promise<Wire> {
       faults = [];
     },
   };
+}
+
+/** The answer to a download, as slow as the test has asked for. */
+export async function serveFile(
+  { bytes, delayMs }: { bytes?: Buffer; delayMs?: number },
+  mime: string,
+): Promise<Answer> {
+  if (delayMs) await sleep(delayMs, undefined, { ref: false });
+  return { status: 200, body: bytes, headers: { "content-type": mime } };
 }
 
 /** Starts a server on a free loopback port. */

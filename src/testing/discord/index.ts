@@ -1,5 +1,6 @@
 import { ChannelType, ComponentType, InteractionType } from "discord-api-types/v10";
 import type { Emulator, EmulatorOptions, Place, User } from "../emulator.ts";
+import { createScreen, known } from "../screen.ts";
 import { startWire } from "../wire.ts";
 import { createGateway } from "./gateway.ts";
 import { createPosts } from "./posts.ts";
@@ -20,8 +21,6 @@ export interface DiscordEmulator extends Emulator {
   refuseIntents(): void;
   /** Sends the routine request to reconnect and resume. */
   askToReconnect(): void;
-  /** Forgets the nonces so far, as Discord does after a few minutes. */
-  expireNonces(): void;
   /** Ages the commands and clicks so far beyond the 15 minutes in which they can be answered. */
   expireInteractions(): void;
   /** Sends any event to the bot. */
@@ -35,13 +34,14 @@ export interface DiscordEmulator extends Emulator {
 export async function startDiscord(options: DiscordEmulatorOptions = {}): Promise<DiscordEmulator> {
   const { serve, intentsRefused, ...gateway } = createGateway(options.heartbeatMs ?? 41_250);
   const world = createWorld(gateway.dispatch);
-  const posts = createPosts(world);
-  const rest = createRest(world, posts, { ...options, intentsRefused });
-  const wire = await startWire(rest.recognise);
+  const screen = createScreen();
+  const posts = createPosts(world, screen);
+  const wire = await startWire(createRest(world, posts, { ...options, intentsRefused }));
   serve(wire.server, world, wire.url.replace("http", "ws"));
 
-  const roomAt = (place: Place) => known(world.rooms.get(place.thread ?? place.channel), "place");
-  const account = (user: User) => known(world.users.get(user.id), "user");
+  const roomAt = ({ channel, thread = channel }: Place) =>
+    known(world.rooms.get(thread), `channel ${thread}`);
+  const account = ({ id }: User) => known(world.users.get(id), `user ${id}`);
 
   function interact(user: User, place: Place, type: InteractionType, details: object) {
     const room = roomAt(place);
@@ -49,8 +49,14 @@ export async function startDiscord(options: DiscordEmulatorOptions = {}): Promis
     const token = `interaction-token-${id}`;
     world.interactions.set(token, { id, user: user.id, room, at: Date.now(), acknowledged: false });
     gateway.dispatch("INTERACTION_CREATE", {
-      ...{ id, type, token, version: 1, application_id: world.bot.id },
-      ...{ channel_id: room.id, channel: world.describe(room), ...world.within(room) },
+      id,
+      type,
+      token,
+      version: 1,
+      application_id: world.bot.id,
+      channel_id: room.id,
+      channel: world.describe(room),
+      ...world.within(room),
       ...(room.recipient
         ? { user: account(user) }
         : { member: { user: account(user), roles: [] } }),
@@ -75,7 +81,8 @@ export async function startDiscord(options: DiscordEmulatorOptions = {}): Promis
 
     say(user, place, text, { mention, mentionUser, replyTo, files = [] } = {}) {
       const room = roomAt(place);
-      const lead = `${mention ? `<@${world.bot.id}> ` : ""}${mentionUser ? `<@${mentionUser.id}> ` : ""}`;
+      const named = [mention && world.bot.id, mentionUser?.id].filter(Boolean);
+      const lead = named.map((id) => `<@${id}> `).join("");
       const message = world.compose(room, account(user), (lead + text).trim(), replyTo);
       if (message.referenced_message) message.mentions.push(message.referenced_message.author);
       message.attachments = files.map((file) => world.attach(wire.url, file));
@@ -96,21 +103,19 @@ export async function startDiscord(options: DiscordEmulatorOptions = {}): Promis
       interact(user, place, InteractionType.ApplicationCommand, { data });
     },
     click(user, post, label) {
-      const { message } = known(posts.all.get(post.id), "post");
+      const { message } = known(posts.all.get(post.id), `post ${post.id}`);
       const custom_id = known(posts.buttons.get(`${post.id} ${label}`), `button "${label}"`);
       const data = { component_type: ComponentType.Button, custom_id };
       interact(user, post.place, InteractionType.MessageComponent, { data, message });
     },
     sendUnknownEvent: () => gateway.dispatch("HOLOGRAM_CREATE", { id: world.snowflake() }),
 
-    posts: (place) =>
-      place ? [...roomAt(place).posts] : [...posts.all.values()].map(({ seen }) => seen),
-    onPost: (listener) => void posts.listeners.push(listener),
+    posts: screen.posts,
+    onPost: screen.onPost,
     drafts: () => [],
     commands: () => world.commands.map(({ name }) => name),
 
     unacknowledged: () => 0,
-    expireNonces: rest.expireNonces,
     expireInteractions() {
       for (const interaction of world.interactions.values()) interaction.at = 0;
     },
@@ -119,9 +124,4 @@ export async function startDiscord(options: DiscordEmulatorOptions = {}): Promis
       return wire.close();
     },
   };
-}
-
-function known<T>(found: T | undefined, what: string): T {
-  if (found === undefined) throw new Error(`The Discord emulator has no such ${what}`);
-  return found;
 }

@@ -4,6 +4,7 @@ import {
   type RESTPostAPIChannelMessageJSONBody,
 } from "discord-api-types/v10";
 import type { Seen } from "../emulator.ts";
+import type { Screen } from "../screen.ts";
 import { notified, shownText } from "./markup.ts";
 import { placeOf, type Room, type World } from "./world.ts";
 
@@ -19,11 +20,10 @@ export function buttonsOf({ components }: Pick<Draft, "components">) {
 }
 
 /** The bot's messages, each as the API gives it and as people see it. */
-export function createPosts(world: World) {
+export function createPosts(world: World, screen: Screen) {
   const all = new Map<string, { message: APIMessage; seen: Seen; room: Room; raws: string[] }>();
   /** The value of every button ever shown, since a slow screen still shows a removed one. */
   const buttons = new Map<string, string>();
-  const listeners: ((post: Seen) => void)[] = [];
 
   function show(seen: Seen, message: APIMessage, draft: Draft) {
     seen.raw = message.content;
@@ -35,7 +35,7 @@ export function createPosts(world: World) {
     const replied = !allowed || allowed.replied_user ? message.referenced_message?.author.id : "";
     const pinged = [...seen.pinged, ...notified(seen.raw, allowed), ...(replied ? [replied] : [])];
     seen.pinged = [...new Set(pinged)];
-    for (const listener of listeners) listener(seen);
+    screen.show(seen);
   }
 
   function add(room: Room, draft: Draft, extras: { uploads: Upload[]; host: string; to?: string }) {
@@ -63,7 +63,6 @@ export function createPosts(world: World) {
       privateTo: extras.to,
     };
     all.set(message.id, { message, seen, room, raws });
-    room.posts.add(seen);
     if (!extras.to) world.publish(room, message, draft.nonce);
     show(seen, message, draft);
     return message;
@@ -84,9 +83,9 @@ export function createPosts(world: World) {
     const post = all.get(id);
     if (!post) return;
     all.delete(id);
-    post.room.posts.delete(post.seen);
+    screen.hide(post.seen);
     world.retract(post.room, id);
   }
 
-  return { all, buttons, listeners, add, change, remove };
+  return { all, buttons, add, change, remove };
 }

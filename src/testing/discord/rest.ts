@@ -1,5 +1,4 @@
 import type { IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   type APIMessage,
   ApplicationFlags,
@@ -7,7 +6,7 @@ import {
   InteractionResponseType,
   MessageFlags,
 } from "discord-api-types/v10";
-import { type Answer, type Handling, rateLimiter, type WireCall } from "../wire.ts";
+import { type Answer, type Handling, rateLimiter, serveFile, type WireCall } from "../wire.ts";
 import type { Draft, Posts, Upload } from "./posts.ts";
 import { invalid, longer, objection, refusal, refuse, tooFast } from "./rules.ts";
 import type { Interaction, Room, World } from "./world.ts";
@@ -180,8 +179,7 @@ export function createRest(
   async function download({ ids: [id = ""] }: Call): Promise<Answer> {
     const file = world.files.get(id);
     if (!file) return { status: 404, body: Buffer.from("This content is no longer available.") };
-    if (file.delayMs) await sleep(file.delayMs, undefined, { ref: false });
-    return { status: 200, body: file.bytes, headers: { "content-type": file.mime } };
+    return serveFile(file, file.mime);
   }
 
   const route = (
@@ -273,7 +271,7 @@ export function createRest(
     return { method: found?.name ?? line, kind: found?.kind ?? "other", channel, perform, refuse };
   }
 
-  return { recognise, expireNonces: () => nonces.clear() };
+  return recognise;
 }
 
 async function readBody({ headers }: IncomingMessage, body: Buffer) {

@@ -5,7 +5,7 @@ import {
   ChannelType,
   MessageType,
 } from "discord-api-types/v10";
-import type { Place, Seen } from "../emulator.ts";
+import type { Place } from "../emulator.ts";
 
 const EPOCH = 1_420_070_400_000;
 const NO_FLAGS: { flags: number } = { flags: 0 };
@@ -19,7 +19,6 @@ export interface Room {
   recipient?: APIUser;
   /** Every id that it has held, oldest first. */
   history: string[];
-  posts: Set<Seen>;
 }
 
 /** A command or click, from the moment that it is raised. */
@@ -70,8 +69,8 @@ export function createWorld(dispatch: (type: string, data: unknown) => void) {
   const dms = new Map<string, Room>();
   const messages = new Map<string, APIMessage>();
 
-  function addRoom(traits: Omit<Room, "id" | "history" | "posts">, id = snowflake()) {
-    const room: Room = { ...traits, id, history: [], posts: new Set() };
+  function addRoom(traits: Omit<Room, "id" | "history">, id = snowflake()) {
+    const room: Room = { ...traits, id, history: [] };
     rooms.set(id, room);
     if (!room.recipient) dispatch(room.parent ? "THREAD_CREATE" : "CHANNEL_CREATE", describe(room));
     return room;
@@ -179,9 +178,27 @@ export function createWorld(dispatch: (type: string, data: unknown) => void) {
     token: `${Buffer.from(bot.id).toString("base64url")}.emulated.discord-bot-token`,
     /** By token. */
     interactions: new Map<string, Interaction>(),
-    ...{ bot, botRole, guild, roles, users, rooms, messages, files, commands },
-    ...{ snowflake, addUser, addRoom, dmWith, within, describe },
-    ...{ compose, announce, publish, revise, retract, attach },
+    bot,
+    botRole,
+    guild,
+    roles,
+    users,
+    rooms,
+    messages,
+    files,
+    commands,
+    snowflake,
+    addUser,
+    addRoom,
+    dmWith,
+    within,
+    describe,
+    compose,
+    announce,
+    publish,
+    revise,
+    retract,
+    attach,
   };
 }
 

@@ -1,5 +1,6 @@
 import type { AgentSessionStoppedEvent } from "@slack/types";
 import type { Emulator, EmulatorOptions, Place, Said, Saying, Seen, User } from "../emulator.ts";
+import { keyOf, known } from "../screen.ts";
 import { startWire } from "../wire.ts";
 import { startDelivery } from "./delivery.ts";
 import { type Settings, webApi } from "./methods.ts";
@@ -48,7 +49,7 @@ export async function startSlack(options: EmulatorOptions = {}): Promise<SlackEm
   const methods = webApi(workspace, settings, () => wire.url);
   const wire = await startWire(routes({ workspace, methods, settings, responders, rateLimits }));
   const delivery = startDelivery(wire.server, webhookUrl);
-  const { newId, newTs } = workspace;
+  const { newId, newTs, screen } = workspace;
   workspace.users.set(BOT.user, { id: BOT.user, team_id: TEAM, name: "partyline", is_bot: true });
 
   function announce(channel: string, event: object, tries = 0) {
@@ -57,13 +58,11 @@ export async function startSlack(options: EmulatorOptions = {}): Promise<SlackEm
     delivery.deliver("events_api", channel, { ...callback, ...stamp, event }, tries);
   }
 
-  function channelAt(place: Place) {
-    const channel = workspace.channels.get(place.channel);
-    if (!channel) throw new Error(`No channel ${place.channel}: make one with channel() or dm().`);
-    return channel;
-  }
+  const channelAt = ({ channel }: Place) =>
+    known(workspace.channels.get(channel), `channel ${channel}`);
 
-  function invitation(user: User, place: Place) {
+  /** The fields that let the bot answer a command or click. */
+  function handlesFor(user: User, place: Place) {
     const id = newId("R");
     responders.set(id, { place, user: user.id, uses: 0 });
     return { trigger_id: `${newTs()}.${id}`, response_url: `${wire.url}/respond/${id}` };
@@ -169,7 +168,7 @@ export async function startSlack(options: EmulatorOptions = {}): Promise<SlackEm
         channel_name: channelAt(place).name ?? "directmessage",
         user_id: user.id,
         user_name: user.name.toLowerCase(),
-        ...invitation(user, place),
+        ...handlesFor(user, place),
       });
     },
     click(user, seen, label) {
@@ -188,7 +187,7 @@ export async function startSlack(options: EmulatorOptions = {}): Promise<SlackEm
         container: { type: "message", message_ts: seen.id, thread_ts: thread, is_ephemeral },
         message: is_ephemeral ? undefined : post?.message,
         actions: [{ ...button, action_ts: newTs() }],
-        ...invitation(user, seen.place),
+        ...handlesFor(user, seen.place),
       });
     },
     pressStop(user, place) {
@@ -198,22 +197,22 @@ export async function startSlack(options: EmulatorOptions = {}): Promise<SlackEm
         channel: place.channel,
         thread_ts: place.thread,
         user: user.id,
-        streaming_message_ts: closeStreams(workspace.seenIn(place), "stopped_by_user"),
+        streaming_message_ts: closeStreams(screen.posts(place), "stopped_by_user"),
         event_ts: newTs(),
       } satisfies AgentSessionStoppedEvent);
     },
     sendUnknownEvent: () => announce("", { type: "hologram_projected", event_ts: newTs() }),
     sendEvent: (event, { retry = 0 } = {}) => announce("", event, retry),
 
-    posts: workspace.seenIn,
-    onPost: (listener) => void workspace.listeners.push(listener),
+    posts: screen.posts,
+    onPost: screen.onPost,
     drafts: () => [],
     // Slack takes commands from the app's manifest. A running bot cannot register any.
     commands: () => [],
-    status: (place) => statuses.get(`${place.channel}/${place.thread}`),
+    status: (place) => statuses.get(keyOf(place)),
     tasks: (seen) => [...(workspace.posts.get(seen.id)?.tasks.values() ?? [])],
 
-    closeStreams: () => void closeStreams(workspace.seenIn(), "message_not_in_streaming_state"),
+    closeStreams: () => void closeStreams(screen.posts(), "message_not_in_streaming_state"),
     setStreaming(available) {
       settings.streaming = available;
     },

@@ -1,7 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Place } from "../emulator.ts";
-import { type Answer, type Fault, type Handling, rateLimiter } from "../wire.ts";
+import { type Answer, type Fault, type Handling, rateLimiter, serveFile } from "../wire.ts";
 import { type Args, contentOf, Refusal } from "./content.ts";
 import type { Methods, Settings } from "./methods.ts";
 import type { Workspace } from "./workspace.ts";
@@ -95,8 +94,7 @@ export function routes({ workspace, methods, settings, responders, rateLimits }:
       const body = Buffer.from("<!DOCTYPE html><html><title>Sign in | Slack</title></html>");
       return { status: 200, body, headers: { "content-type": "text/html" } };
     }
-    if (file.delayMs) await sleep(file.delayMs, undefined, { ref: false });
-    return { status: 200, body: file.bytes, headers: { "content-type": file.mime } };
+    return serveFile(file, file.mime);
   }
 
   function upload(id: string, bytes: Buffer): Answer {
@@ -109,8 +107,9 @@ export function routes({ workspace, methods, settings, responders, rateLimits }:
     const [, area, name = ""] = (request.url ?? "").split(/[/?]/);
     const token = request.headers.authorization?.replace("Bearer ", "");
     const other = { kind: "other", refuse: answerFault } as const;
-    if (area === "files")
+    if (area === "files") {
       return { ...other, method: "download", perform: () => download(name, token) };
+    }
     if (area === "upload") return { ...other, method: "upload", perform: () => upload(name, body) };
     if (area === "respond") {
       const responder = responders.get(name);

@@ -1,6 +1,7 @@
 import type { Button, GenericMessageEvent, MessageMetadata } from "@slack/types";
 import type { UsersInfoResponse } from "@slack/web-api";
 import type { Place, Seen } from "../emulator.ts";
+import { createScreen } from "../screen.ts";
 import { type Markup, pingsIn, read } from "./reading.ts";
 
 export const TEAM = "T0PARTY";
@@ -60,9 +61,7 @@ export function createWorkspace(announce: (channel: string, event: object) => vo
   const channels = new Map<string, Channel>();
   const files = new Map<string, StoredFile>();
   const posts = new Map<string, BotPost>();
-  const placed = new Map<string, Set<Seen>>();
-  const listeners: ((post: Seen) => void)[] = [];
-  const placeKey = (place: Place) => `${place.channel}/${place.thread ?? ""}`;
+  const screen = createScreen();
   let serial = 0;
   let micros = 0;
 
@@ -102,7 +101,7 @@ export function createWorkspace(announce: (channel: string, event: object) => vo
     channel.messages.delete(message.ts);
     channel.lines.get(message.thread_ts ?? "")?.delete(message.ts);
     const seen = posts.get(message.ts)?.seen;
-    if (seen) placed.get(placeKey(seen.place))?.delete(seen);
+    if (seen) screen.hide(seen);
     posts.delete(message.ts);
     const event = { type: "message", subtype: "message_deleted", hidden: true, ts: newTs() };
     emit(channel, { ...event, deleted_ts: message.ts, previous_message: message });
@@ -116,12 +115,11 @@ export function createWorkspace(announce: (channel: string, event: object) => vo
     const seen = Object.assign(view(message.ts, place, history), extras);
     const post: BotPost = { seen, message, history, tasks: new Map() };
     posts.set(message.ts, post);
-    placed.set(placeKey(place), (placed.get(placeKey(place)) ?? new Set<Seen>()).add(seen));
     if (!extras.privateTo) {
       add(channel, message);
       emit(channel, message);
     }
-    for (const listener of listeners) listener(seen);
+    screen.show(seen);
     return post;
   }
 
@@ -130,12 +128,7 @@ export function createWorkspace(announce: (channel: string, event: object) => vo
     post.seen.streaming = streaming;
     if (post.message.streaming_state && !streaming) post.message.streaming_state = "completed";
     change(channel, post.message, { text: sourceOf(content) });
-    for (const listener of listeners) listener(post.seen);
-  }
-
-  function seenIn(place?: Place): Seen[] {
-    if (place) return [...(placed.get(placeKey(place)) ?? [])];
-    return Array.from(posts.values(), (post) => post.seen);
+    screen.show(post.seen);
   }
 
   return {
@@ -143,18 +136,16 @@ export function createWorkspace(announce: (channel: string, event: object) => vo
     channels,
     files,
     posts,
-    listeners,
+    screen,
     newId,
     newTs,
     open,
     dm: (user: string) => open(`D${user.slice(1)}`, { user }),
-    emit,
     add,
     change,
     remove,
     publish,
     revise,
-    seenIn,
   };
 }
 

@@ -1,10 +1,11 @@
 import type { Message } from "grammy/types";
 import type { Emulator, EmulatorOptions, Place, Said, Saying, User } from "../emulator.ts";
+import { keyOf } from "../screen.ts";
 import { startWire } from "../wire.ts";
 import { createPeople } from "./people.ts";
-import { botApi, TOKEN } from "./server.ts";
+import { botApi, TOKEN } from "./routes.ts";
 import { createUpdates } from "./updates.ts";
-import { createWorld, keyOf } from "./world.ts";
+import { createWorld } from "./world.ts";
 
 /** `channel` makes a supergroup with topics, in which the bot is an admin. */
 export interface TelegramEmulator extends Emulator {
@@ -36,8 +37,8 @@ export async function startTelegram(options: EmulatorOptions = {}): Promise<Tele
       world.settings.privacy = on;
     },
     sendUnknownEvent: () => updates.force(0, { hologram: { depth: 3 } }),
-    posts: world.seen,
-    onPost: (listener) => void world.listeners.push(listener),
+    posts: world.screen.posts,
+    onPost: world.screen.onPost,
     drafts: (place) => [...(world.drafts.get(keyOf(place))?.texts ?? [])],
     commands: () => world.menus.get("default")?.map(({ command }) => command) ?? [],
     connections: updates.connections,

@@ -1,8 +1,9 @@
 import type { ChatMember, File, ForumTopic, Message, Opts, UserFromGetMe } from "grammy/types";
 import type { Place, Seen } from "../emulator.ts";
+import { keyOf } from "../screen.ts";
 import { badRequest, Refusal, type Upload } from "./request.ts";
 import { pingsIn, validate, withDetected } from "./text.ts";
-import { BOT, keyOf, openTopic, placeOf, type World, write } from "./world.ts";
+import { BOT, openTopic, placeOf, type World, write } from "./world.ts";
 
 /** How long a press or an ephemeral command can be answered. */
 const ANSWER_MS = 15_000;
@@ -53,7 +54,7 @@ export function createMethods(world: World) {
       if (!("callback_data" in button)) continue;
       world.buttons.set(`${seen.place.channel}/${seen.id}/${button.text}`, button.callback_data);
     }
-    world.show(seen);
+    world.screen.show(seen);
   }
 
   function blank(id: string, place: Place): Seen {
@@ -132,7 +133,7 @@ export function createMethods(world: World) {
     const { seen, message } = postOf(params, id, "delete");
     world.posts.delete(`${message.chat.id}/${id}`);
     roomOf(params).messages.delete(message.message_id);
-    world.hide(seen);
+    world.screen.hide(seen);
     return true;
   }
 

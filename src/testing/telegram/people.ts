@@ -1,8 +1,9 @@
 import type { Message } from "grammy/types";
 import type { Place, Said, Saying, Seen, User } from "../emulator.ts";
+import { keyOf, known } from "../screen.ts";
 import { withDetected } from "./text.ts";
 import type { Updates } from "./updates.ts";
-import { BOT, type ChatMessage, keyOf, openTopic, placeOf, type World, write } from "./world.ts";
+import { BOT, type ChatMessage, openTopic, placeOf, type World, write } from "./world.ts";
 
 const OWNER = { id: 99, is_bot: false, first_name: "Owner" };
 
@@ -136,7 +137,10 @@ export function createPeople(world: World, updates: Updates) {
     click(user: User, { id: postId, place }: Seen, label: string) {
       const { message } = known(world.posts.get(`${place.channel}/${postId}`), `post ${postId}`);
       // A client may still show a button that an edit has removed.
-      const data = known(world.buttons.get(`${place.channel}/${postId}/${label}`), `"${label}"`);
+      const data = known(
+        world.buttons.get(`${place.channel}/${postId}/${label}`),
+        `button "${label}"`,
+      );
       const id = String(world.fresh());
       world.acts.set(id, { user: user.id, place, at: Date.now() });
       const query = { id, from: accountOf(user), chat_instance: place.channel, data };
@@ -150,9 +154,4 @@ export function createPeople(world: World, updates: Updates) {
       updates.push(chat.id, { stopped_message_generation });
     },
   };
-}
-
-function known<T>(thing: T | undefined, name: string): T {
-  if (thing === undefined) throw new Error(`The Telegram emulator knows no ${name}`);
-  return thing;
 }

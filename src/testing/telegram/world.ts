@@ -1,5 +1,6 @@
 import type { BotCommand, Chat, Message, Update, User } from "grammy/types";
 import type { Place, Seen } from "../emulator.ts";
+import { createScreen } from "../screen.ts";
 
 export const BOT = {
   id: 7_000_000_001,
@@ -24,9 +25,6 @@ export type World = ReturnType<typeof createWorld>;
 /** What exists on the emulated Telegram, shared by the Bot API and the people who use it. */
 export function createWorld() {
   const rooms = new Map<string, Room>();
-  const everySeen = new Set<Seen>();
-  const seenIn = new Map<string, Set<Seen>>();
-  const listeners: ((post: Seen) => void)[] = [];
   let serial = 0;
 
   return {
@@ -44,7 +42,7 @@ export function createWorld() {
     menus: new Map<string, readonly BotCommand[]>(),
     /** With privacy on, the bot is also no admin of any group. */
     settings: { privacy: false },
-    listeners,
+    screen: createScreen(),
     /** A number that was not given before. */
     fresh: () => ++serial,
 
@@ -53,23 +51,7 @@ export function createWorld() {
       rooms.set(String(chat.id), room);
       return room;
     },
-    /** Shows people a new or changed post. */
-    show(seen: Seen) {
-      const key = keyOf(seen.place);
-      everySeen.add(seen);
-      seenIn.set(key, (seenIn.get(key) ?? new Set<Seen>()).add(seen));
-      for (const listener of listeners) listener(seen);
-    },
-    hide(seen: Seen) {
-      everySeen.delete(seen);
-      seenIn.get(keyOf(seen.place))?.delete(seen);
-    },
-    seen: (place?: Place) => [...((place ? seenIn.get(keyOf(place)) : everySeen) ?? [])],
   };
-}
-
-export function keyOf({ channel, thread }: Place): string {
-  return `${channel}/${thread ?? ""}`;
 }
 
 export function placeOf(chat: number | string, topic?: number): Place {

@@ -1,7 +1,13 @@
 import type { IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Opts } from "grammy/types";
-import { type Answer, type Fault, type Handling, rateLimiter, type WireCall } from "../wire.ts";
+import {
+  type Answer,
+  type Fault,
+  type Handling,
+  rateLimiter,
+  serveFile,
+  type WireCall,
+} from "../wire.ts";
 import { createMethods } from "./methods.ts";
 import { badRequest, Refusal, readRequest, tooManyRequests, type Upload } from "./request.ts";
 import type { Updates } from "./updates.ts";
@@ -40,10 +46,9 @@ export function botApi(world: World, updates: Updates, rateLimits: boolean) {
 
   async function download(token: string | undefined, path: string): Promise<Answer> {
     const file = token === TOKEN && world.files.get(path.replace("documents/", ""));
-    if (!file) return new Refusal(404, "Not Found").answer;
-    if (file.delayMs) await sleep(file.delayMs, undefined, { ref: false });
-    const headers = { "content-type": "application/octet-stream" };
-    return { status: 200, body: file.bytes, headers };
+    return file
+      ? serveFile(file, "application/octet-stream")
+      : new Refusal(404, "Not Found").answer;
   }
 
   return (request: IncomingMessage, body: Buffer): Handling => {
