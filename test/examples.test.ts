@@ -59,6 +59,13 @@ describe("the Matrix adapter", () => {
     ).toHaveLength(4000);
   });
 
+  it("gives up a poll that hangs, and polls again", async () => {
+    const { server, hub } = await onMatrix();
+    await until(() => server.polls.size === 1);
+    hub.clock.advance(41_000);
+    await until(() => server.polls.size === 2);
+  });
+
   it("answers once what came while it was down, through a rate limit and a lost receipt", async () => {
     const { server, hub, sees } = await onMatrix();
     await hub.stop();

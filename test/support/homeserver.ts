@@ -61,6 +61,7 @@ export async function startHomeserver() {
     url,
     accessToken,
     faults,
+    polls,
     say: (sender, body, mentioned = [BOT]) =>
       add(sender, { msgtype: "m.text", body, "m.mentions": { user_ids: mentioned } }),
     /** The bot's messages, with its edits applied. */
