@@ -42,7 +42,7 @@ const FIXES: Record<string, string> = {
   [Code.CannotSendMessagesToThisUser]: "They must share a server with the bot and allow its DMs.",
 };
 
-/** The SDK's REST client on our network. It tries once, with a deadline, and throws only `PlatformError`. */
+/** The HTTP API on our network. It tries once, with a deadline, and throws only `PlatformError`. */
 export function createClient(options: DiscordOptions, { network, clock }: Surroundings) {
   const rest = new REST({
     ...(options.apiUrl && { api: options.apiUrl.replace(/\/+$/, "") }),
