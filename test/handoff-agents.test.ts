@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
 import { agents, audited, call, parts, postsWith, refundTool, whoIs } from "./handoffs.support.ts";
 import { latch, PLATFORMS, world } from "./support/world.ts";
@@ -182,6 +184,34 @@ describe("ask_agent", () => {
     expect(text).toContain("billing answered: Paid");
     expect(text).toContain("ops gave no answer");
     expect(it.model.requests.filter((asked) => whoIs(asked) === "triage")).toHaveLength(2);
+  });
+
+  test.each([
+    [[], /Heard: .*billing answered: Paid$/],
+    [["ops"], /Heard: .*billing answered: Paid\s+ops answered: Up$/],
+  ])("answers once when a slow step goes on after an answer, to ask %j", async (later, heard) => {
+    const [slow, ops] = [latch(), latch()];
+    const ask = (agent) => ({ name: "ask_agent", input: { agent, question: "Well?" } });
+    const step = { calls: [ask("billing"), { name: "look", input: {} }, ...later.map(ask)] };
+    const look = { name: "look", description: "Looks", input: z.object({}), effect: "read" };
+    const asking = { handoffs: ["billing", "ops"], tools: ["look"] };
+    const it = await desk({
+      tools: [defineTool({ ...look, run: () => slow })],
+      config: { agents: agents({ triage: asking, billing: {}, ops: {} }) },
+      script: parts({
+        triage: (asked) => (asked.last.text.includes("Code word") ? step : triage(asked)),
+        billing: () => "Paid",
+        ops: () => ops.then(() => "Up"),
+      }),
+    });
+    const dm = start(it);
+    await until(async () => (await audited(it.api)).includes("ask resolved"));
+    slow.open("Seen");
+    await it.chat.sees(dm, "asked billing");
+    ops.open();
+    await it.chat.sees(dm, heard);
+    await it.chat.sees(it.chat.say(it.chat.admin, dm, "Hello").place, "Small talk");
+    expect(postsWith(it.chat, "Heard")).toHaveLength(1);
   });
 
   test("waits for a child's approval, which is asked for where the requester is", async () => {

@@ -243,6 +243,19 @@ describe("a handoff to a channel", () => {
     }
   });
 
+  test("cannot send an outcome whose author has been erased, and stays open", async () => {
+    const { home, away, maya, dm, pass, api } = await desk();
+    const thread = await pass("desk");
+    await away.sees(thread, "Billing is on it");
+    away.say(maya, thread, "Close it");
+    const card = await away.sees(thread, "Send this outcome");
+    await api.call("DELETE", `/v1/people/slack:${maya.id}`);
+    away.click(away.admin, card, "Send");
+    await until(() => postsWith(away, "That outcome has been erased").length > 0);
+    away.say(away.admin, thread, "/resolve Sent", { mention: true });
+    await home.sees(dm, /Triage read: .*Sent/);
+  });
+
   test("opens no second thread while the first is open", async () => {
     const { home, ana, dm, pass } = await desk();
     await pass("desk");

@@ -12,12 +12,13 @@ import {
   openFrom,
   saveHandoff,
 } from "../../store/handoffs.ts";
-import { arrive, type Item, markIgnored, type Turn, waitingIn } from "../../store/inbox.ts";
+import { markIgnored, waitingIn } from "../../store/inbox.ts";
 import { getRun, stopRun } from "../../store/runs.ts";
 import { decide } from "../approvals.ts";
 import type { Services } from "../hub.ts";
 import { recordHandoffs } from "../schedules/outcome.ts";
 import { tellEnding } from "./notices.ts";
+import { returnAnswers, returnOutcome } from "./return.ts";
 
 export interface Closing {
   state: HandoffEnding;
@@ -48,7 +49,7 @@ export async function closeHandoff(
   closing: Closing,
 ): Promise<boolean> {
   // The conversation first, so that of two answers at once, the second sees the first.
-  await lockConversation(tx, conversation);
+  const origin = await lockConversation(tx, conversation);
   const open = await lockHandoff(tx, id);
   if (open?.state !== "open") return false;
   const { state, authors, actor = "hub", hops = 0 } = closing;
@@ -76,7 +77,9 @@ export async function closeHandoff(
 
   await stopWork(tx, services, handoff, closing.by);
   await tellEnding(tx, services, handoff, closing.shown ?? outcome, closing.unannounced);
-  await (kind === "ask" ? returnAnswers(tx, handoff) : returnOutcome(tx, handoff));
+  if (kind !== "ask" || state === "stopped") await returnOutcome(tx, handoff);
+  // While the asking run lasts it may ask more, so its own end returns the answers.
+  else if (origin?.run !== run) await returnAnswers(tx, await handoffsOfRun(tx, run));
   await recordHandoffs(tx, services, conversation, run);
   return true;
 }
@@ -114,45 +117,4 @@ async function stopWork(tx: Tx, services: Services, handoff: Handoff, spared?: s
     const unannounced = handoff.kind === "ask";
     await closeHandoff(tx, services, child, { state: "stopped", outcome: reason, unannounced });
   }
-}
-
-/** Once a step's last question is answered, its call is made again and has the answers as result. */
-async function returnAnswers(tx: Tx, handoff: Handoff): Promise<void> {
-  const { id, state, work } = handoff;
-  if (state === "stopped") {
-    return bringBack(tx, handoff, `[The question to ${work.to} was stopped.]`);
-  }
-  const asks = (await handoffsOfRun(tx, handoff.run)).filter(({ kind }) => kind === "ask");
-  if (asks.some((ask) => ask.state === "open")) return;
-  const hops = Math.max(...asks.map((ask) => ask.work.request.hops));
-  const input = { agent: work.to, question: work.reason };
-  await bringBack(tx, handoff, "[The pending call of ask_agent has ended.]", {
-    request: { ...work.request, parent: handoff.run, approved: id, hops },
-    call: { id, name: "ask_agent", arguments: JSON.stringify(input) },
-  });
-}
-
-function returnOutcome(tx: Tx, handoff: Handoff): Promise<void> {
-  const { kind, state, work } = handoff;
-  const resolved = kind === "channel" && state === "resolved";
-  const content = resolved
-    ? `[${work.to} has resolved your handoff. Tell the requester its outcome: ${JSON.stringify(work.outcome)}]`
-    : `[Your handoff to ${work.to} has ended, and you are answering again: ${JSON.stringify(work.outcome)}]`;
-  // For any other ending the notice is enough, unless this work itself serves a handoff.
-  const goesOn = resolved || (state !== "stopped" && work.request.handoff !== undefined);
-  const request = { ...work.request, parent: handoff.run, approved: undefined };
-  return bringBack(tx, handoff, content, goesOn ? { request } : undefined);
-}
-
-/** Puts the ending into the first conversation's inbox. With `turn`, it starts a run. */
-async function bringBack(
-  tx: Tx,
-  { id, conversation, work }: Handoff,
-  content: string,
-  turn?: Pick<Turn, "request" | "call">,
-): Promise<void> {
-  const message = { id: `${id}_end`, role: "user", content } as const;
-  const item: Item = turn ? { kind: "turn", message, ...turn } : { kind: "note", message };
-  const arrival = { key: `${id} end`, conversation, identity: identityOf(work.request.requester) };
-  await arrive(tx, arrival, { state: "waiting", item });
 }

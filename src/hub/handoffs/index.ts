@@ -22,6 +22,7 @@ import { divert, handToPerson, resumeCommand, withPeople } from "./person.ts";
 import { sendProposed } from "./proposal.ts";
 import { remoteAsks } from "./remote.ts";
 import { DESK_INSTRUCTIONS, isDesk, resolveCommand, resolveTool } from "./resolve.ts";
+import { returnAnswers } from "./return.ts";
 import { askTargets, choose, describeTargets, handoffTargets } from "./targets.ts";
 import { linkThread } from "./thread.ts";
 
@@ -46,11 +47,14 @@ export function handoffs(services: Services): Feature {
     }),
 
     async finishing(tx, run, end) {
+      if (used && passedOn(run).length > 0) {
+        const opened = await handoffsOfRun(tx, run.id);
+        if (end.ending === "stopped") await stopHandoffs(tx, services, opened);
+        else await returnAnswers(tx, opened);
+        for (const handoff of opened) await announce(tx, services, handoff);
+      }
+      // Last, since an asked agent that has failed takes along the work that it began.
       if (run.request.quiet) await takeAnswer(tx, services, run, end);
-      if (!used || passedOn(run).length === 0) return;
-      const opened = await handoffsOfRun(tx, run.id);
-      if (end.ending === "stopped") await stopHandoffs(tx, services, opened);
-      for (const handoff of opened) await announce(tx, services, handoff);
     },
 
     async settled(tx, letter, outcome) {
