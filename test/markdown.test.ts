@@ -51,6 +51,13 @@ describe("parsing", () => {
     },
   );
 
+  it("follows 250 link definitions, and keeps further ones as text", () => {
+    const cite = (n) => `See [source ${n}][${n}].\n\n[${n}]: https://a.test/${n}\n\n`;
+    const text = plainText(parse(Array.from({ length: 251 }, (_, n) => cite(n + 1)).join("")));
+    expect(text).toContain("See source 250 (https://a.test/250).");
+    expect(text).toContain("See [source 251][251].\n\n[251]: https://a.test/251");
+  });
+
   it("keeps the cells that a stray bar pushes out of a table", () => {
     expect(plainText(parse("a | b\n-|-\nc | d | e"))).toContain("e");
   });

@@ -124,14 +124,14 @@ function emphasised(spans: Span[], dialect: InlineDialect, inLink: boolean): str
     marks: marksOf(run[0]),
     text: run.map(write).join(""),
   }));
-  return runs.map((run, index) => marked(run, runs[index - 1], runs[index + 1])).join("");
+  return runs.map((run, index) => withMarks(run, runs[index - 1], runs[index + 1])).join("");
 }
 
 /** Anything but a space or ASCII punctuation, which is all that every dialect agrees on. */
 const WORDY = /[^\s!-/:-@[-`{-~]/;
 
 /** Puts the marks around a run, inside any spaces at its ends. */
-function marked({ marks, text }: Run, previous: Run | undefined, next: Run | undefined): string {
+function withMarks({ marks, text }: Run, previous: Run | undefined, next: Run | undefined): string {
   const core = marks && text.trim();
   if (!core) return text;
   const lead = text.slice(0, text.length - text.trimStart().length);

@@ -6,6 +6,8 @@ const MAX_DEPTH = 12;
 /** How many times over a text may be searched in vain for closing emphasis marks. */
 const MAX_SEARCHES = 20;
 const FREE_SEARCH = 200_000;
+/** marked lists all link definitions for each paragraph, so any beyond these stay text. */
+const MAX_DEFINITIONS = 250;
 
 /** Most items and cells have none of these, and marked would try a dozen rules to find that out. */
 const INLINE_MARK = /[\\`*_~[<@\n]|:\/\/|(?:mailto|xmpp):|www\./i;
@@ -35,6 +37,7 @@ function createLexer(): (markdown: string) => Token[] {
   }).defaults;
   let depth = 0;
   let allowance = 0;
+  let definitions = 0;
 
   // marked searches to the end of the paragraph for each opening mark that is never closed.
   function ration<Found>(tokenizer: Tokenizer, search: Search<Found>): Search<Found> {
@@ -49,6 +52,12 @@ function createLexer(): (markdown: string) => Token[] {
   if (tokenizer) {
     tokenizer.emStrong = ration(tokenizer, tokenizer.emStrong);
     tokenizer.del = ration(tokenizer, tokenizer.del);
+    const define = tokenizer.def.bind(tokenizer);
+    tokenizer.def = (source) => {
+      const found = definitions < MAX_DEFINITIONS ? define(source) : undefined;
+      if (found) definitions++;
+      return found;
+    };
   }
 
   function deeper(read: () => Token[]): Token[] {
@@ -60,6 +69,7 @@ function createLexer(): (markdown: string) => Token[] {
 
   return (markdown) => {
     depth = 0;
+    definitions = 0;
     allowance = FREE_SEARCH + MAX_SEARCHES * markdown.length;
     const reader = new Lexer(options);
     const blocks = reader.blockTokens.bind(reader);

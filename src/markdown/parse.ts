@@ -91,8 +91,9 @@ function toTable(table: Tokens.Table): Block {
     // Markdown drops the cells beyond the head's, which a stray `|` is enough to make.
     const written = (lines[index] ?? "").trim().replace(/^\||(?<!\\)\|$/g, "");
     const surplus = written.split(/(?<!\\)\|/).slice(cells.length);
-    if (surplus.length)
+    if (surplus.length) {
       cells.push(tidy([...(cells.pop() ?? []), { text: `|${surplus.join("|")}` }]));
+    }
     return cells;
   });
   return { type: "table", head: table.header.map(toCell), rows };

@@ -4,7 +4,8 @@ const LEAD = /^((?: {0,3}> ?){0,12})([ \t]*)(?:(?:[-+*]|(\d{1,9})[.)])[ \t]+)?/;
 const FENCE = /^(?:`{3,}(?=[^`]*$)|~{3,})/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[\s|:-]+$/;
 const DEFINITION = /^\[[^\]]+\]: *(?:https?|mailto):/;
-const MAX_DEFINITIONS = 50;
+/** So many link definitions are carried along, since the rest of the text may use them. */
+const KEPT_DEFINITIONS = 50;
 /** A line is kept whole unless more than this much of it can go. */
 const SHORT_LINE = 200;
 
@@ -53,7 +54,7 @@ export function reopenAt(source: string, place: number): string {
     } else if (item || !text.trim()) head = [];
     else if (!head.length && TABLE_RULE.test(text)) head = [previous, line];
     else if (!head.length && HTML_SOURCE.test(text)) head = [line];
-    else if (DEFINITION.test(line) && definitions.length < MAX_DEFINITIONS) definitions.push(line);
+    else if (DEFINITION.test(line) && definitions.length < KEPT_DEFINITIONS) definitions.push(line);
     previous = line;
   }
 

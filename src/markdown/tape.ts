@@ -13,6 +13,7 @@ export interface Tape {
   slice(from: number, to: number): Block[];
 }
 
+/** The piece of a tape that one span, block, item or row takes up. */
 interface Stretch<T> {
   from: number;
   to: number;
@@ -24,6 +25,7 @@ type Table = Extract<Block, { type: "table" }>;
 /** Lays out blocks. A link or table row that is too large for any message becomes text. */
 export function toTape(document: Block[], fit: Fit): Tape {
   let text = "";
+  /** How many links and rows have become text. A block that holds one is never reused as it is. */
   let rewrites = 0;
 
   function record<T>(content: string, slice: Stretch<T>["slice"]): Stretch<T> {
@@ -55,8 +57,8 @@ export function toTape(document: Block[], fit: Fit): Tape {
       from: start,
       to: text.length,
       slice(from, to) {
-        const first = count(members, (member) => member.to <= from);
-        const end = count(members, (member) => member.from < to);
+        const first = countLeading(members, (member) => member.to <= from);
+        const end = countLeading(members, (member) => member.from < to);
         return flatMap(members.slice(first, end), (member) => member.slice(from, to));
       },
     };
@@ -109,8 +111,9 @@ export function toTape(document: Block[], fit: Fit): Tape {
     const rows = sequence(whole.rows, (row, index) => {
       // Markup and padding hardly make a row this much larger, so most need no measuring.
       const small = (headWeight + weight(row)) * 10 < fit.limit;
-      if (!small && size([row]) > fit.limit * 0.75)
+      if (!small && size([row]) > fit.limit * 0.75) {
         return sequence(index ? [row] : [whole.head, row], asText);
+      }
       // A row is never cut: it goes where its end goes.
       const filler = "-".repeat(Math.min(weight(row), fit.limit >> 1));
       const end = text.length + filler.length;
@@ -186,7 +189,7 @@ function joinRows(pieces: Block[]): Block[] {
 }
 
 /** How many members pass the test, given that those which do come first. */
-function count<T>(members: T[], passes: (member: T) => boolean): number {
+function countLeading<T>(members: T[], passes: (member: T) => boolean): number {
   let low = 0;
   let high = members.length;
   while (low < high) {
