@@ -129,7 +129,6 @@ describe("configuration", () => {
     [{ apiKey: "k" }, /Set OPENAI_MODEL \(/],
     [{ baseUrl: "http://127.0.0.1:1/v1" }, /Set OPENAI_MODEL \(/],
     [{ model: "m" }, /Set OPENAI_API_KEY \([^)]*\), then/],
-    [{ model: "m", baseUrl: "localhost:11434/v1" }, /OPENAI_BASE_URL with http/],
     [{ model: "m", apiKey: "sk-a\nb" }, /^OPENAI_API_KEY holds a character/],
   ])("with %j nothing is called, and the error says what to set", async (entry, advice) => {
     const config = { models: entry ? { default: entry } : {} };
@@ -248,6 +247,13 @@ describe("embeddings and transcription", () => {
     ];
     const { vectors } = await model.embed(texts, signal);
     expect(vectors.map(([value]) => value)).toEqual(texts.map((_, at) => at));
+  });
+
+  test("half a surrogate pair is never sent to be embedded", async () => {
+    const { model, server } = await scripted(undefined, { embeddingModel: "e" });
+    server.embedWith((text) => [Number(text.isWellFormed())]);
+    const { vectors } = await model.embed(["\ude00 cut", "cut \ud83d here", "whole 😀"], signal);
+    expect(vectors.map(([value]) => value)).toEqual([1, 1, 1]);
   });
 
   test("a failing embedder is retried, then reported", async () => {

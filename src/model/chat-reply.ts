@@ -1,7 +1,7 @@
 import type { CompletionUsage } from "openai/resources/completions";
 import { addDelta, type CallDelta, type GrowingCall, isJson } from "./chat-calls.ts";
 import type { ChatReplay } from "./chat-request.ts";
-import { count, type Draft, type Reader, write } from "./dialect.ts";
+import { addText, type Draft, noteTokens, type Reader } from "./dialect.ts";
 import { failureOf, RequestFailure } from "./failure.ts";
 
 /** One of OpenRouter's reasoning blocks, or a fragment of one. */
@@ -61,23 +61,22 @@ export function chatReader(draft: Draft): Reader {
       usage.completion_tokens || 0,
       usage.total_tokens - usage.prompt_tokens || 0,
     );
-    count(draft, usage.prompt_tokens, cached, output);
+    noteTokens(draft, usage.prompt_tokens, cached, output);
   }
 
   function readDelta(delta: Delta) {
-    if (!Array.isArray(delta.content)) write(draft, delta.content);
-    else for (const part of delta.content) if (part.type === "text") write(draft, part.text);
-    write(draft, delta.refusal);
-    if (typeof delta.reasoning_content === "string")
-      think("reasoning_content", delta.reasoning_content);
-    else if (typeof delta.reasoning === "string") think("reasoning", delta.reasoning);
-    if (delta.reasoning_details)
-      for (const detail of delta.reasoning_details) addDetail(details, detail);
-    if (delta.tool_calls)
-      for (const piece of delta.tool_calls) draft.size += addDelta(calls, piece);
+    if (!Array.isArray(delta.content)) addText(draft, delta.content);
+    else for (const part of delta.content) if (part.type === "text") addText(draft, part.text);
+    addText(draft, delta.refusal);
+    addReasoning(delta);
+    for (const detail of delta.reasoning_details ?? []) addDetail(details, detail);
+    for (const piece of delta.tool_calls ?? []) draft.size += addDelta(calls, piece);
   }
 
-  function think(field: "reasoning_content" | "reasoning", text: string) {
+  function addReasoning(delta: Delta) {
+    const field = typeof delta.reasoning_content === "string" ? "reasoning_content" : "reasoning";
+    const text = delta[field];
+    if (typeof text !== "string") return;
     replay[field] = (replay[field] ?? "") + text;
     draft.size += text.length;
   }

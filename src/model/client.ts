@@ -4,7 +4,13 @@ import { chatBody } from "./chat-request.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Exchange } from "./exchange.ts";
 import { RequestFailure } from "./failure.ts";
-import { adapted, knownQuirks, lasting, type Quirks, suspects } from "./quirks.ts";
+import {
+  adaptRequest,
+  knownQuirks,
+  lastingQuirks,
+  type Quirks,
+  suspectedQuirks,
+} from "./quirks.ts";
 import { readReply } from "./reply.ts";
 import { responsesReader } from "./responses-reply.ts";
 import { responsesBody } from "./responses-request.ts";
@@ -31,19 +37,20 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
   const dialect = DIALECTS[target.api];
   const { url, headers } = await sdk.prepare(dialect.path);
   let learned = knownQuirks(target);
+  /** Its last answer began inside a `<think>` block, so the next is expected to as well. */
   let beginsInThought = false;
 
   function encode(request: ModelRequest, quirks: Quirks): string {
-    const body = dialect.body(adapted(request, target, quirks), target, quirks);
+    const body = dialect.body(adaptRequest(request, target, quirks), target, quirks);
     const json = JSON.stringify(Object.assign(body, target.parameters));
     // Text that was cut may hold half a surrogate pair, for which servers refuse the whole body.
     return json.includes("\\ud") ? JSON.stringify(body, wellFormed) : json;
   }
 
   /** The quirks to try next: those so far, and a suspected one that changes the request. */
-  function amended(request: ModelRequest, quirks: Quirks, sent: string, error: unknown) {
+  function quirksToTry(request: ModelRequest, quirks: Quirks, sent: string, error: unknown) {
     if (!(error instanceof RequestFailure)) return undefined;
-    return suspects(error)
+    return suspectedQuirks(error)
       .map((quirk) => new Set([...quirks, quirk]))
       .find((next) => encode(request, next) !== sent);
   }
@@ -56,11 +63,11 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
       const reply = await readReply({ request, target, dialect, filter }, (take) =>
         exchange(url, init, take),
       );
-      if (quirks !== learned) learned = lasting(new Set([...learned, ...quirks]));
+      if (quirks !== learned) learned = lastingQuirks(new Set([...learned, ...quirks]));
       if (reply.text || filter.beganInside) beginsInThought = filter.beganInside;
       return reply;
     } catch (error) {
-      const next = amended(request, quirks, body, error);
+      const next = quirksToTry(request, quirks, body, error);
       if (!next) throw error;
       request.onRestart?.();
       return ask(request, next);
@@ -71,5 +78,5 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
 }
 
 function wellFormed(_key: string, value: unknown): unknown {
-  return typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value;
+  return typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\ufffd") : value;
 }

@@ -33,14 +33,14 @@ export interface Dialect {
 }
 
 /** Adds to the draft's text. Servers put `null` and worse where text belongs. */
-export function write(draft: Draft, text: unknown): void {
+export function addText(draft: Draft, text: unknown): void {
   if (typeof text !== "string") return;
   draft.fresh += text;
   draft.size += text.length;
 }
 
 /** Notes the provider's token counts, unless they are missing or mere zeros. */
-export function count(draft: Draft, input: unknown, cached: unknown, output: unknown): void {
+export function noteTokens(draft: Draft, input: unknown, cached: unknown, output: unknown): void {
   const whole = (value: unknown) => (typeof value === "number" && value > 0 ? value : 0);
   if (whole(input) + whole(output) === 0) return;
   draft.tokens = {

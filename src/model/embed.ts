@@ -25,7 +25,7 @@ function fitted(text: string): string {
     head = head.slice(0, Math.floor((0.95 * head.length * INPUT_TOKENS) / tokens));
   }
   // An empty input is refused, and so is half a surrogate pair.
-  return head.replace(/[\ud800-\udbff]$/, "") || " ";
+  return head.replace(/\p{Surrogate}/gu, "") || " ";
 }
 
 /** One request for the vectors of `input`, in its order. */

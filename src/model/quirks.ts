@@ -28,7 +28,7 @@ export type Quirks = ReadonlySet<Quirk>;
 const CACHE_KEY_CHARACTERS = 64;
 
 /** These may be the fault of one conversation, such as a broken image, so they are not kept. */
-const PASSING: Quirk[] = ["no-images", "no-replay"];
+const NOT_KEPT: Quirk[] = ["no-images", "no-replay"];
 
 /** What is known before any request, which spares the first one a refusal. */
 export function knownQuirks({ host }: Target): Quirks {
@@ -38,24 +38,28 @@ export function knownQuirks({ host }: Target): Quirks {
 }
 
 /** The quirks that would explain a failure, likeliest first. */
-export function suspects({ kind, status, said }: RequestFailure): Quirk[] {
+export function suspectedQuirks({ kind, status, said }: RequestFailure): Quirk[] {
   // Local servers answer what they cannot take with a 500.
   if (kind !== "refused" && status !== 500) return [];
   return COMPLAINTS.filter(([, words]) => words.test(said)).map(([quirk]) => quirk);
 }
 
 /** The quirks that hold for the model's later requests too. */
-export function lasting(quirks: Quirks): Quirks {
-  return new Set([...quirks].filter((quirk) => !PASSING.includes(quirk)));
+export function lastingQuirks(quirks: Quirks): Quirks {
+  return new Set([...quirks].filter((quirk) => !NOT_KEPT.includes(quirk)));
 }
 
 /** The request without what the server cannot take, in either API. */
-export function adapted(request: ModelRequest, { provider }: Target, quirks: Quirks): ModelRequest {
+export function adaptRequest(
+  request: ModelRequest,
+  { provider }: Target,
+  quirks: Quirks,
+): ModelRequest {
   const messages = request.messages
     .filter((message) => message.role !== "assistant" || message.content || message.calls?.length)
     .map((message, index): PromptMessage => {
-      if (message.role === "user") return adaptedUser(message, quirks);
-      if (message.role === "assistant") return adaptedAssistant(message, provider, quirks);
+      if (message.role === "user") return adaptUser(message, quirks);
+      if (message.role === "assistant") return adaptAssistant(message, provider, quirks);
       const misplaced = message.role === "system" && index > 0 && quirks.has("one-system-message");
       return misplaced ? { role: "user", content: message.content } : message;
     });
@@ -64,7 +68,7 @@ export function adapted(request: ModelRequest, { provider }: Target, quirks: Qui
   return { ...request, messages, cacheKey };
 }
 
-function adaptedUser(message: PromptMessage & { role: "user" }, quirks: Quirks): PromptMessage {
+function adaptUser(message: PromptMessage & { role: "user" }, quirks: Quirks): PromptMessage {
   const { content } = message;
   if (typeof content === "string") return message;
   if (content.some((part) => part.type === "image") && !quirks.has("no-images")) return message;
@@ -74,7 +78,7 @@ function adaptedUser(message: PromptMessage & { role: "user" }, quirks: Quirks):
   return { role: "user", content: texts.join("\n\n") };
 }
 
-function adaptedAssistant(
+function adaptAssistant(
   { content, calls, vendor }: PromptMessage & { role: "assistant" },
   provider: string,
   quirks: Quirks,

@@ -43,6 +43,7 @@ export async function readReply(
     if (visible) request.onText?.(visible);
   }
 
+  /** Runs a step of parsing, and shows the text that it added to the draft. */
   function read(parse: () => void) {
     try {
       parse();
@@ -54,6 +55,7 @@ export async function readReply(
     const knewOfBlock = filter.beganInside;
     const visible = filter.push(draft.fresh);
     draft.fresh = "";
+    // A lone closing tag has come, so what was shown so far was reasoning.
     if (filter.beganInside && !knewOfBlock && text) {
       text = "";
       request.onRestart?.();
@@ -64,7 +66,6 @@ export async function readReply(
   try {
     await send((piece) => {
       opening ||= piece.trimStart().charAt(0);
-
       if (opening === "{" || opening === "[") json += piece;
       else read(() => parser.feed(piece));
       if (draft.size <= REPLY_CHARACTERS) return draft.closed ? "done" : "more";
@@ -91,7 +92,7 @@ export async function readReply(
     cutOff,
     usage: priced(
       target,
-      draft.tokens ?? { input: estimate(request), cached: 0, output: output() },
+      draft.tokens ?? { input: estimatePrompt(request), cached: 0, output: output() },
     ),
     vendor: replay ? { provider: target.provider, data: replay } : undefined,
   };
@@ -107,14 +108,13 @@ function withUniqueIds(calls: ToolCall[], { messages }: ModelRequest): ToolCall[
   });
 }
 
-function estimate({ messages, tools }: ModelRequest): number {
+function estimatePrompt({ messages, tools }: ModelRequest): number {
   let tokens = tools.length > 0 ? estimateTokens(JSON.stringify(tools)) : 0;
   for (const message of messages) {
     const { content } = message;
-    if (typeof content === "string") tokens += estimateTokens(content);
-    else
-      for (const part of content)
-        tokens += part.type === "text" ? estimateTokens(part.text) : IMAGE_TOKENS;
+    for (const part of typeof content === "string" ? [{ text: content }] : content) {
+      tokens += "text" in part ? estimateTokens(part.text) : IMAGE_TOKENS;
+    }
     if (message.role === "assistant" && message.calls) {
       tokens += estimateTokens(JSON.stringify(message.calls));
     }

@@ -4,7 +4,7 @@ import type {
   ResponseStreamEvent,
 } from "openai/resources/responses/responses";
 import type { ToolCall } from "../protocol/index.ts";
-import { count, type Draft, type Reader, write } from "./dialect.ts";
+import { addText, type Draft, noteTokens, type Reader } from "./dialect.ts";
 import { failureOf } from "./failure.ts";
 import type { ResponsesReplay } from "./responses-request.ts";
 
@@ -19,8 +19,8 @@ export function responsesReader(draft: Draft): Reader {
 
   function say(text: string) {
     if (!text) return;
-    if (spoke && written === 0) write(draft, "\n\n");
-    write(draft, text);
+    if (spoke && written === 0) addText(draft, "\n\n");
+    addText(draft, text);
     written += text.length;
     spoke = true;
   }
@@ -58,7 +58,7 @@ export function responsesReader(draft: Draft): Reader {
     }
     for (const item of response.output?.slice(itemsDone) ?? []) readItem(item);
     const { usage } = response;
-    count(
+    noteTokens(
       draft,
       usage?.input_tokens,
       usage?.input_tokens_details?.cached_tokens,

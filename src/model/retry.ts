@@ -2,9 +2,8 @@ import { pause, type Surroundings } from "../protocol/index.ts";
 import { explain, RequestFailure, unreadable } from "./failure.ts";
 import type { Target } from "./targets.ts";
 
-const ATTEMPTS = 3;
 /** Each silence costs the whole idle limit, so it is given one try fewer. */
-const SILENT_ATTEMPTS = 2;
+const ATTEMPTS = { temporary: 3, silent: 2, refused: 1, overflow: 1 };
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 20_000;
 
@@ -30,11 +29,8 @@ export async function withRetries<T>(
       if (!failure) throw error;
       const { kind, status, retryAfterMs } = failure;
       log.warn({ model: target.model, kind, status, attempts }, "A model request failed");
-      const allowed = { temporary: ATTEMPTS, silent: SILENT_ATTEMPTS, refused: 1, overflow: 1 }[
-        kind
-      ];
       const waitMs = retryAfterMs ?? FIRST_WAIT_MS * 2 ** (attempts - 1) * (1 - Math.random() / 4);
-      if (attempts >= allowed || (hasFallback && waitMs > LONGEST_WAIT_MS)) {
+      if (attempts >= ATTEMPTS[kind] || (hasFallback && waitMs > LONGEST_WAIT_MS)) {
         throw explain(failure, target);
       }
       await pause(clock, Math.min(waitMs, LONGEST_WAIT_MS), signal);

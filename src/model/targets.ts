@@ -50,7 +50,6 @@ function resolve({ models }: Models, name: string): Target | string {
       own && (entry.apiKey || inherited !== shared) ? `models.${name}.apiKey` : "OPENAI_API_KEY",
   };
 
-  if (!/^https?:/i.test(baseUrl)) return `Begin ${settings.baseUrl} with http:// or https://.`;
   if (apiKey && /[^ -~]/.test(apiKey)) {
     return `${settings.apiKey} holds a character that no key has. Copy the key again.`;
   }

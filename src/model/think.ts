@@ -17,9 +17,9 @@ export interface ThinkFilter {
  * Markdown code is text, and so is one in mid-answer that is never closed.
  *
  * Some chat templates write the opening tag into the prompt, so that only a closing one comes.
- * With `wary`, nothing is given until that has happened or the text has ended.
+ * With `expectsThought`, nothing is given until that has happened or the text has ended.
  */
-export function thinkFilter(wary = false): ThinkFilter {
+export function thinkFilter(expectsThought: boolean): ThinkFilter {
   let inCode = codeTracker();
   /** The end of the last piece, which may be the start of a tag. */
   let carried = "";
@@ -83,13 +83,13 @@ export function thinkFilter(wary = false): ThinkFilter {
       let text = carried + piece;
       carried = "";
       while (text) text = thought === undefined ? readAnswer(text) : readThought(text);
-      if (!answering || (wary && !sawBlock)) return "";
+      if (!answering || (expectsThought && !sawBlock)) return "";
       const given = ready;
       ready = "";
       return given;
     },
     end(cutOff: boolean) {
-      if (cutOff) return wary && !sawBlock ? "" : ready;
+      if (cutOff) return expectsThought && !sawBlock ? "" : ready;
       if (thought === undefined) return ready + carried;
       return answering ? ready + thought + carried : ready;
     },
@@ -107,8 +107,8 @@ function codeTracker(): (character: string) => boolean {
     if (!open) {
       if (mark === "`" || (lineStart && length >= 3)) open = { mark, length, fence: false };
     } else if (mark === open.mark) {
-      if (open.fence ? lineStart && length >= open.length : length === open.length)
-        open = undefined;
+      const closes = open.fence ? lineStart && length >= open.length : length === open.length;
+      if (closes) open = undefined;
     }
   }
 
