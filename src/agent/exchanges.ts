@@ -1,4 +1,5 @@
 import {
+  clip,
   type Event,
   type EventOf,
   estimateTokens,
@@ -122,7 +123,7 @@ export function moreIn(id: string, offset: number, length: number): string {
 /** The start of a text, up to the end of a line if one is near, and never half a character. */
 export function headOf(text: string, length: number): string {
   if (text.length <= length) return text;
-  const head = text.slice(0, length).replace(/[\uD800-\uDBFF]$/, "");
+  const head = clip(text, length);
   const lineEnd = head.lastIndexOf("\n") + 1;
   return lineEnd > length * 0.8 ? head.slice(0, lineEnd) : head;
 }

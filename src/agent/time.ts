@@ -1,7 +1,7 @@
 const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const latest = new Map<string, { minute: number; text: string }>();
 
-/** Such as `2027-03-14 09:05 Sunday`. The first ten characters are the day. */
+/** Such as `2027-03-14 09:05 Sunday`. */
 export function localTime(at: number, timeZone: string): string {
   const minute = Math.floor(at / 60_000);
   const known = latest.get(timeZone);
@@ -13,4 +13,9 @@ export function localTime(at: number, timeZone: string): string {
   const text = `${wall.toISOString().slice(0, 16).replace("T", " ")} ${WEEKDAYS[wall.getUTCDay()]}`;
   latest.set(timeZone, { minute, text });
   return text;
+}
+
+/** Such as `2027-03-14`. */
+export function localDay(at: number, timeZone: string): string {
+  return localTime(at, timeZone).slice(0, 10);
 }

@@ -1,9 +1,10 @@
-import type {
-  InboundClick,
-  InboundCommand,
-  InboundMessage,
-  Message,
-  Role,
+import {
+  clip,
+  type InboundClick,
+  type InboundCommand,
+  type InboundMessage,
+  type Message,
+  type Role,
 } from "../protocol/index.ts";
 import { type Channel, notePresence, openChannel, setBotTurns } from "../store/channels.ts";
 import { openConversation } from "../store/conversations.ts";
@@ -124,7 +125,7 @@ async function queueMessage(
   });
   const quoted = act.quoted && {
     ...act.quoted,
-    text: redactor.redact(act.quoted.text).slice(0, QUOTE_CHARACTERS),
+    text: clip(redactor.redact(act.quoted.text), QUOTE_CHARACTERS),
   };
   const content = redactor.redact(act.text);
   const message: Message = { id, role: "user", content, author, address, quoted };

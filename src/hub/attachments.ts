@@ -4,6 +4,7 @@ import {
   type Adapter,
   type Attachment,
   type Clock,
+  clip,
   HubError,
   type Model,
   PlatformError,
@@ -172,7 +173,7 @@ function textOf(bytes: Buffer): string | undefined {
     const text = new TextDecoder(encoding, { fatal: true }).decode(head, { stream });
     if (text.includes("\0")) return undefined;
     if (!stream && text.length <= MAX_CHARACTERS) return text;
-    return `${text.slice(0, MAX_CHARACTERS)}\n\n[Cut here. The whole file has ${sizeOf(bytes.length)}.]`;
+    return `${clip(text, MAX_CHARACTERS)}\n\n[Cut here. The whole file has ${sizeOf(bytes.length)}.]`;
   } catch {
     return undefined;
   }

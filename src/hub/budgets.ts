@@ -1,4 +1,4 @@
-import { localTime } from "../agent/time.ts";
+import { localDay } from "../agent/time.ts";
 import { HubError, identityOf, type Usage } from "../protocol/index.ts";
 import type { Tx } from "../store/db.ts";
 import { addToUsage, type Payer, type Scope, type Spent, spentBy } from "../store/usage.ts";
@@ -16,7 +16,7 @@ export function payerOf({ request, conversation, agent }: Run): Payer {
 }
 
 export function today({ clock, config }: Pick<Services, "clock" | "config">): string {
-  return localTime(clock.now(), config.timezone).slice(0, 10);
+  return localDay(clock.now(), config.timezone);
 }
 
 /** Counts a model call. Every call is counted, whatever made it. */

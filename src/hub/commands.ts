@@ -1,4 +1,4 @@
-import { identityOf } from "../protocol/index.ts";
+import { clip, identityOf } from "../protocol/index.ts";
 import { type Conversation, lockConversation } from "../store/conversations.ts";
 import { isRefusal, type Tx } from "../store/db.ts";
 import { newId } from "../store/ids.ts";
@@ -89,7 +89,7 @@ const status: Command = {
   async run({ tx, hub, conversation, role }) {
     if (!conversation) return `Your role is ${role}. Nothing has been said here yet.`;
     const { agent, run, waiting, task, approvals } = await stateOf(tx, hub.config, conversation);
-    const brief = (value: unknown) => literal((JSON.stringify(value) ?? "").slice(0, 80));
+    const brief = (value: unknown) => literal(clip(JSON.stringify(value) ?? "", 80));
     const steps = task.steps.slice(-10).map((step) => {
       const outcome = step.output ?? step.error?.message ?? step.progress;
       const took = step.ms === undefined ? "" : ` in ${step.ms} ms`;

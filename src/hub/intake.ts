@@ -1,6 +1,7 @@
 import {
   type Address,
   type Cursors,
+  clip,
   type Inbound,
   type InboundMessage,
   identityOf,
@@ -58,7 +59,7 @@ async function takeIn(tx: Tx, hub: Hub, { platform, account }: Batch, item: Inbo
     case "moved":
       return moveChannel(tx, item.address, item.channel);
     case "edit": {
-      const text = hub.redactor.redact(item.text).slice(0, hub.config.limits.messageCharacters);
+      const text = clip(hub.redactor.redact(item.text), hub.config.limits.messageCharacters);
       return revise(tx, item.address, item.id, text);
     }
     case "delete":

@@ -1,4 +1,4 @@
-import { localTime } from "../agent/time.ts";
+import { localDay } from "../agent/time.ts";
 import type { Command, Invocation } from "../hub/hub.ts";
 import { literal } from "../hub/markup.ts";
 import { identityOf } from "../protocol/index.ts";
@@ -33,7 +33,7 @@ export const list: Command = {
     const facts = current(await factsFor(tx, audience));
     const page = /^[1-9]\d*$/.test(args) ? Number(args) : 1;
     const lines = facts.slice((page - 1) * PAGE, page * PAGE).map((fact) => {
-      const source = `${ORIGINS[fact.origin]} ${fact.identity}, ${localTime(fact.at, timezone).slice(0, 10)}`;
+      const source = `${ORIGINS[fact.origin]} ${fact.identity}, ${localDay(fact.at, timezone)}`;
       return `- **${literal(fact.key)}**: ${literal(`${fact.value} (${source})`)}`;
     });
     const whom = address.dm ? "you" : "this channel";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { headOf } from "../agent/exchanges.ts";
-import { localTime } from "../agent/time.ts";
+import { localDay } from "../agent/time.ts";
 import { payerOf } from "../hub/budgets.ts";
 import type { Run, Services } from "../hub/hub.ts";
 import { HubError, identityOf } from "../protocol/index.ts";
@@ -57,7 +57,7 @@ function snippetOf(text: string, query: string): string {
 /** The `recall` tool, and what an agent can have recalled for it unasked. */
 export function openRecall({ db, config }: Services, embeddings: Embeddings | undefined) {
   const recalled = new WeakMap<Run, { query: string; text: string }>();
-  const dayOf = (at: number) => localTime(at, config.timezone).slice(0, 10);
+  const dayOf = (at: number) => localDay(at, config.timezone);
 
   async function byMeaning({ audience, query, payer, signal }: Search): Promise<Found[]> {
     const vector = await embeddings?.embedQuery(query, payer, signal);

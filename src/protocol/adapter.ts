@@ -1,7 +1,6 @@
 import type { RequestListener } from "node:http";
 import type { Readable } from "node:stream";
 import type { Block, Fit } from "./document.ts";
-import { type Failure, PlatformError, reasonOf } from "./errors.ts";
 import type { Attachment, Inbound } from "./inbound.ts";
 import type { Address, Author, Remark } from "./message.ts";
 
@@ -135,70 +134,4 @@ export interface Receipt {
 export interface Finding {
   level: "ok" | "warning" | "fault";
   message: string;
-}
-
-/** A call that the platform understood and turned down, with its own code for why. */
-export class PlatformRefusal extends PlatformError {
-  readonly code: string | number;
-
-  constructor(message: string, failure: Failure, code: string | number) {
-    super(message, failure);
-    this.code = code;
-  }
-}
-
-/** Whether the platform turned a call down with one of these codes. */
-export function refusedWith(error: unknown, ...codes: (string | number)[]): boolean {
-  return error instanceof PlatformRefusal && codes.includes(error.code);
-}
-
-/** Whether a platform call failed in this way. */
-export function failedAs(error: unknown, kind: Failure["kind"]): boolean {
-  return error instanceof PlatformError && error.failure.kind === kind;
-}
-
-/**
- * The error for a call that got no answer. `kind` is `uncertain` for a call that shows something to
- * people, but even that is `temporary` if the request surely never left.
- */
-export function unanswered(
-  call: string,
-  cause: unknown,
-  kind: "temporary" | "uncertain",
-): PlatformError {
-  const message = `${call} failed: ${reasonOf(cause)}. If this goes on, check the network and the proxy.`;
-  return new PlatformError(message, { kind: neverLeft(cause) ? "temporary" : kind });
-}
-
-/** The look-up, the connection or its certificate failed, so no request was written. */
-function neverLeft(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  if ("syscall" in error && /^(connect|getaddrinfo)$/.test(String(error.syscall))) return true;
-  return "code" in error && /CERT|SIGNATURE/.test(String(error.code));
-}
-
-/**
- * A response with its text already read, for an SDK that leaves the bodies of some failures unread.
- * Each of those would hold its connection.
- */
-export async function buffered(response: Response) {
-  const { ok, status, statusText, url, headers } = response;
-  const text = await response.text();
-  return {
-    ok,
-    status,
-    statusText,
-    url,
-    headers,
-    body: null,
-    bodyUsed: true,
-    text: async () => text,
-    json: async (): Promise<unknown> => JSON.parse(text || "{}"),
-    arrayBuffer: async () => new Uint8Array(Buffer.from(text)).buffer,
-  };
-}
-
-/** At most `length` UTF-16 units, without half of a surrogate pair at the end. */
-export function clip(text: string, length: number): string {
-  return text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
 }

@@ -41,3 +41,43 @@ export class PlatformError extends Error {
 export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A call that the platform understood and turned down, with its own code for why. */
+export class PlatformRefusal extends PlatformError {
+  readonly code: string | number;
+
+  constructor(message: string, failure: Failure, code: string | number) {
+    super(message, failure);
+    this.code = code;
+  }
+}
+
+/** Whether the platform turned a call down with one of these codes. */
+export function refusedWith(error: unknown, ...codes: (string | number)[]): boolean {
+  return error instanceof PlatformRefusal && codes.includes(error.code);
+}
+
+/** Whether a platform call failed in this way. */
+export function failedAs(error: unknown, kind: Failure["kind"]): boolean {
+  return error instanceof PlatformError && error.failure.kind === kind;
+}
+
+/**
+ * The error for a call that got no answer. `kind` is `uncertain` for a call that shows something to
+ * people, but even that is `temporary` if the request surely never left.
+ */
+export function unanswered(
+  call: string,
+  cause: unknown,
+  kind: "temporary" | "uncertain",
+): PlatformError {
+  const message = `${call} failed: ${reasonOf(cause)}. If this goes on, check the network and the proxy.`;
+  return new PlatformError(message, { kind: neverLeft(cause) ? "temporary" : kind });
+}
+
+/** The look-up, the connection or its certificate failed, so no request was written. */
+function neverLeft(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  if ("syscall" in error && /^(connect|getaddrinfo)$/.test(String(error.syscall))) return true;
+  return "code" in error && /CERT|SIGNATURE/.test(String(error.code));
+}

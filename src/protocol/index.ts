@@ -1,4 +1,4 @@
-export * from "./adapter.ts";
+export type * from "./adapter.ts";
 export type * from "./document.ts";
 export * from "./errors.ts";
 export * from "./events.ts";

@@ -78,3 +78,8 @@ export function splitIdentity(identity: string): Pick<Author, "platform" | "id">
   const colon = identity.indexOf(":");
   return { platform: identity.slice(0, colon), id: identity.slice(colon + 1) };
 }
+
+/** At most `length` UTF-16 units, without half of a surrogate pair at the end. */
+export function clip(text: string, length: number): string {
+  return text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
+}

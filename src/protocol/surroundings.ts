@@ -90,3 +90,24 @@ export interface Surroundings {
   clock: Clock;
   log: Logger;
 }
+
+/**
+ * A response with its text already read, for an SDK that leaves the bodies of some failures unread.
+ * Each of those would hold its connection.
+ */
+export async function buffered(response: Response) {
+  const { ok, status, statusText, url, headers } = response;
+  const text = await response.text();
+  return {
+    ok,
+    status,
+    statusText,
+    url,
+    headers,
+    body: null,
+    bodyUsed: true,
+    text: async () => text,
+    json: async (): Promise<unknown> => JSON.parse(text || "{}"),
+    arrayBuffer: async () => new Uint8Array(Buffer.from(text)).buffer,
+  };
+}

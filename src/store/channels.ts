@@ -79,3 +79,15 @@ export async function isPresent(db: Queries, channel: string, identity: string) 
   const sql = "SELECT 1 FROM presence WHERE channel = ? AND identity = ?";
   return (await db.get(sql, channel, identity)) !== undefined;
 }
+
+export async function setChannelAgent(tx: Tx, channel: string, agent: string): Promise<void> {
+  await tx.run("UPDATE channels SET agent = ? WHERE id = ?", agent, channel);
+}
+
+/** What the choice of an agent needs to know of a channel. */
+export function channelChoice(db: Queries, channel: string) {
+  return db.get<{ formerId: string | null; channelAgent: string | null }>(
+    `SELECT former_id AS "formerId", agent AS "channelAgent" FROM channels WHERE id = ?`,
+    channel,
+  );
+}

@@ -99,3 +99,9 @@ export async function startAfresh(tx: Tx, id: string, from: number): Promise<voi
 export async function setFlows(tx: Tx, id: string, flows: string): Promise<void> {
   await tx.run("UPDATE conversations SET flows = ? WHERE id = ?", flows, id);
 }
+
+/** Makes an agent a conversation's own, or with `null` leaves that to its channel again. */
+export async function setAgent(tx: Tx, id: string, agent: string | null, handedBy: string | null) {
+  const sql = "UPDATE conversations SET agent = ?, handed_by = ? WHERE id = ?";
+  await tx.run(sql, agent, handedBy, id);
+}

@@ -167,21 +167,3 @@ export async function dropWordsOf(tx: Tx, identity: string): Promise<void> {
 export async function dropHandoffsOf(tx: Tx, identity: string): Promise<void> {
   await tx.run("DELETE FROM handoffs WHERE identity = ?", identity);
 }
-
-/** Makes an agent a conversation's own, or with `null` leaves that to its channel again. */
-export async function setAgent(tx: Tx, id: string, agent: string | null, handedBy: string | null) {
-  const sql = "UPDATE conversations SET agent = ?, handed_by = ? WHERE id = ?";
-  await tx.run(sql, agent, handedBy, id);
-}
-
-export async function setChannelAgent(tx: Tx, channel: string, agent: string): Promise<void> {
-  await tx.run("UPDATE channels SET agent = ? WHERE id = ?", agent, channel);
-}
-
-/** What the choice of an agent needs to know of a channel. */
-export function channelChoice(db: Queries, channel: string) {
-  return db.get<{ formerId: string | null; channelAgent: string | null }>(
-    `SELECT former_id AS "formerId", agent AS "channelAgent" FROM channels WHERE id = ?`,
-    channel,
-  );
-}

@@ -1,10 +1,10 @@
 import type { Config } from "../../config/schema.ts";
 import { HubError, identityOf } from "../../protocol/index.ts";
 import { audit } from "../../store/audit.ts";
-import { openConversation } from "../../store/conversations.ts";
+import { channelChoice, setChannelAgent } from "../../store/channels.ts";
+import { openConversation, setAgent } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { append } from "../../store/events.ts";
-import { channelChoice, setAgent, setChannelAgent } from "../../store/handoffs.ts";
 import { getToken } from "../../store/tokens.ts";
 import type { Command, Invocation, Run, Services } from "../hub.ts";
 import { literal } from "../markup.ts";

@@ -1,10 +1,9 @@
 import type { Event } from "../../protocol/index.ts";
 import { channelsSharing } from "../../store/audience.ts";
-import type { Conversation } from "../../store/conversations.ts";
+import { type Conversation, setAgent } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
 import { promptEvents } from "../../store/events.ts";
 import { copyBlob, noteFork, seedConversation } from "../../store/forks.ts";
-import { setAgent } from "../../store/handoffs.ts";
 import { newId } from "../../store/ids.ts";
 import { arrive, keyOf } from "../../store/inbox.ts";
 import { handedByBefore, type Recording } from "./recording.ts";

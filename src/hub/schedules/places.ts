@@ -1,9 +1,9 @@
 import { headOf } from "../../agent/exchanges.ts";
 import type { Config } from "../../config/schema.ts";
 import { identityOf, type Message } from "../../protocol/index.ts";
+import { channelChoice } from "../../store/channels.ts";
 import { type Conversation, conversationAt, openConversation } from "../../store/conversations.ts";
 import type { Queries, Tx } from "../../store/db.ts";
-import { channelChoice } from "../../store/handoffs.ts";
 import { newId } from "../../store/ids.ts";
 import { arrive } from "../../store/inbox.ts";
 import type { Destination, Schedule } from "../../store/schedules.ts";
