@@ -262,3 +262,15 @@ test("the manual has every command and exit code", async () => {
   for (const name of commands) expect(manual).toContain(`\`${name}`);
   for (const exit of Object.values(EXIT)) expect(manual).toContain(`| ${exit} |`);
 });
+
+test("an empty filter never means everything, and a webhook must be a URL", async () => {
+  const { run } = await desk();
+  for (const args of [
+    ["audit", "export", "--identity", ""],
+    ["chat", "--conversation", ""],
+    ["slack-manifest", "--webhook", "/slack"],
+  ]) {
+    const stderr = expect.stringContaining(args.at(-2));
+    expect(await run(...args)).toEqual({ code: EXIT.usage, stdout: "", stderr });
+  }
+});

@@ -184,6 +184,7 @@ agents:
     ["limits:\n  runSeconds: 9999999", ":2 limits.runSeconds: must be at most"],
     ["tools:\n  t: { timeoutSeconds: 9999999 }", "timeoutSeconds: must be at most"],
     ["models:\n  m: { price: { input: -1, output: 1 } }", "price.input: must be at least 0"],
+    ['schedules:\n  s: { when: "0 9 * * *", prompt: "" }', "prompt: must not be empty"],
     ["routes:\n  - agent: assistant", ":2 routes[0].channel: missing"],
     ["routes:\n  - channel: 1234567890123456789", 'write it as "platform:id"'],
     ["mcp:\n  shop:\n    args: [a]", ":2 mcp.shop.command: missing"],

@@ -39,10 +39,8 @@ export async function withHub(flags: HubFlags, work: (hub: Client) => Promise<un
 }
 
 async function clientFor(flags: HubFlags): Promise<Client> {
-  // An empty option is a script's unset variable, and must not mean this folder's hub or admin.
   if (flags.url !== undefined && !isHubUrl(flags.url))
     throw new HubError("invalid_request", "--url must be http://HOST or https://HOST.");
-  if (flags.token === "") throw new HubError("invalid_request", "--token is empty.");
   const { url, token, own } = await targetOf(flags);
   if (/[^!-~]/.test(token)) {
     throw new HubError("unauthorized", "The token holds a character that none has. Copy it again.");

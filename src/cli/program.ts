@@ -83,6 +83,8 @@ function addSetUp(program: Command) {
     .option("--name <name>", "the bot's name", "Partyline")
     .option("--webhook <url>", "a public URL ending in /slack, in place of Socket Mode")
     .action(async ({ name, webhook: url }) => {
+      if (url !== undefined && !/^https?:\/\/\S+$/.test(url))
+        throw new HubError("invalid_request", "--webhook must be a whole URL: https://HOST/slack.");
       const { slackManifest } = await import("./setup/rehearsal.ts");
       process.stdout.write(await slackManifest({ name, url }));
     });

@@ -52,8 +52,10 @@ export const wording: z.core.$ZodErrorMap = (issue) => {
         : undefined;
     case "too_small":
       if (issue.origin === "array") return `list at least ${issue.minimum}`;
+      if (issue.origin === "string") return "must not be empty";
       return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
     case "too_big":
+      if (issue.origin === "string") return `use up to ${issue.maximum} characters`;
       return `must be ${issue.inclusive ? "at most" : "less than"} ${issue.maximum}`;
     default:
       return undefined;

@@ -11,7 +11,7 @@ const LOCAL_TIME = /^(\d{4}-\d\d-\d\d)[T ]([01]\d|2[0-3]):[0-5]\d(:00)?$/;
 // `require`, since config checks and transactions cannot wait for an import.
 const load = createRequire(import.meta.url);
 
-export interface Timing {
+interface Timing {
   /** Five cron fields, or one local time. */
   when: string;
   timezone: string;

@@ -27,7 +27,7 @@ function anyHolds(text: string | undefined, ...columns: string[]): Condition {
   return [tests.join(" OR "), ...columns.map(() => containing(text))];
 }
 
-export interface ConversationFilter {
+interface ConversationFilter {
   id?: string;
   platform?: string;
   channel?: string;

@@ -20,17 +20,15 @@ export async function chat(hub: Client, flags: ChatFlags): Promise<number> {
 
 async function conversationFor(hub: Client, flags: ChatFlags): Promise<ConversationRef> {
   const { conversation: id } = flags;
-  // An empty option is a script's unset variable, and must not mean a new conversation.
-  if (id === "") throw new HubError("invalid_request", "--conversation is empty.");
   if (id) {
     const { firstAgent } = await hub.request("GET", "/v1/conversations/{id}", { params: { id } });
-    if ((flags.agent || firstAgent) === firstAgent) return { agent: firstAgent, id };
+    if ((flags.agent ?? firstAgent) === firstAgent) return { agent: firstAgent, id };
     throw new HubError(
       "not_found",
       `There is no conversation ${id} that began with ${flags.agent}.`,
     );
   }
-  const agent = flags.agent || (await hub.agents())[0]?.name;
+  const agent = flags.agent ?? (await hub.agents())[0]?.name;
   if (agent === undefined) throw new HubError("not_found", "This token may talk to no agent.");
   return hub.start(agent);
 }

@@ -24,10 +24,19 @@ export function hubCommand<Flags>(parent: Command, usage: string, what: string, 
     .option("--url <url>", "the hub's address (default: from .env)")
     .option("--token <token>", "an API token (default: this folder's, for its own hub)");
   return command.action(async () => {
+    refuseEmpty(command);
     // Some commands pass all of their flags on in a query, where the token must not go.
     const { url, token, ...flags } = command.opts<Flags & HubFlags>();
     process.exitCode = await withHub({ url, token }, (hub) => work(hub, flags, ...command.args));
   });
+}
+
+/** An empty option is a script's unset variable. It must not mean this folder's hub, or everyone. */
+function refuseEmpty(command: Command) {
+  for (const [name, value] of Object.entries(command.opts())) {
+    if (value === "" && name !== "reason" && name !== "search")
+      throw new HubError("invalid_request", `--${name} is empty.`);
+  }
 }
 
 /** Goes on only if the person says so, at a prompt or with --yes. */

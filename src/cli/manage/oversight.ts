@@ -75,8 +75,8 @@ export function addAudit(program: Command): void {
       .option("--action <name>", "only this action, such as approval.decided")
       .option("--identity <identity>", "only what was done by or for this identity")
       .option("--conversation <id>", "only this conversation's")
-      .option("--since <time>", "from this ISO date or time")
-      .option("--until <time>", "up to this ISO date or time");
+      .option("--since <time>", "from this ISO time, or the start of this date in UTC")
+      .option("--until <time>", "before this ISO time, or the start of this date in UTC");
   }
 }
 

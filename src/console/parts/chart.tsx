@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-export interface Bar {
+interface Bar {
   label: string;
   whole: number;
   /** Drawn over the foot of the bar. */
