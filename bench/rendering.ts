@@ -17,7 +17,7 @@ const TOKEN = 4;
 const PREVIEW_EVERY = 400;
 const SMALL = 20_000;
 const LARGE = 200_000;
-const ROUNDS = 3;
+const ROUNDS = 5;
 /** A sample this long holds its share of garbage collections, which a shorter one can dodge. */
 const SAMPLE_MS = 200;
 
