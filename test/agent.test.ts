@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { HubError } from "../src/index.ts";
@@ -93,6 +94,12 @@ test("a check of the input that never ends costs the tool's timeout", async () =
   clock.advance(5000);
   expect((await answer).content).toContain("timeout: The tool gave no result within 5 s");
   expect(book.ran).toEqual([]);
+});
+
+test("a tool whose timeout is longer than a timer can hold is not cut off at once", async () => {
+  const slow = tool("slow", () => sleep(20, "finished"), { timeoutSeconds: Infinity });
+  const { ask } = await talk({ ...using([slow]), script: calling(["slow"]) });
+  expect((await ask("go")).content).toContain("finished");
 });
 
 test("a 50 MB result is cut to a head, and the rest can be paged", async () => {

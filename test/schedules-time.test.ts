@@ -3,7 +3,7 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { timesAfter } from "../src/config/schedule-keys.ts";
+import { timesAfter } from "../src/config/schedules.ts";
 import { until } from "../src/testing/index.ts";
 import {
   command,

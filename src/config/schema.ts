@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { roleSchema } from "../protocol/index.ts";
-import { handoffKeys } from "./handoff-keys.ts";
-import { scheduleKeys } from "./schedule-keys.ts";
+import { handoffKeys } from "./destinations.ts";
+import { scheduleKeys } from "./schedules.ts";
 import { amount, count, httpUrl, identity, name, seconds, timezone } from "./values.ts";
 
 const rate = z.number().min(0);

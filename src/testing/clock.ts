@@ -1,4 +1,4 @@
-import type { Clock } from "../protocol/index.ts";
+import { type Clock, systemClock } from "../protocol/index.ts";
 
 export interface TestClock extends Clock {
   /** Jumps ahead, and fires the timers that are then due. */
@@ -14,14 +14,14 @@ export function testClock(start = Date.now()): TestClock {
     now,
     after(ms, task) {
       const due = now() + ms;
-      let timer: NodeJS.Timeout | undefined;
+      let disarm = () => {};
       const cancel = () => {
-        clearTimeout(timer);
+        disarm();
         timers.delete(arm);
       };
       const arm = () => {
-        clearTimeout(timer);
-        timer = setTimeout(fire, Math.max(0, due - now()));
+        disarm();
+        disarm = systemClock.after(Math.max(0, due - now()), fire);
       };
       const fire = () => {
         cancel();

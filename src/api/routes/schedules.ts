@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jobSchema } from "../../config/schedule-keys.ts";
+import { jobSchema } from "../../config/schedules.ts";
 import {
   comingTimes,
   createJob,

@@ -1,4 +1,4 @@
-import type { Destination } from "../../config/handoff-keys.ts";
+import type { Destination } from "../../config/destinations.ts";
 import type { Config } from "../../config/schema.ts";
 import { HubError } from "../../protocol/index.ts";
 import type { Run } from "../hub.ts";

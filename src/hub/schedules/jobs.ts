@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { localTime } from "../../agent/time.ts";
-import { isOneOff, timesAfter } from "../../config/schedule-keys.ts";
+import { isOneOff, timesAfter } from "../../config/schedules.ts";
 import { HubError, identityOf } from "../../protocol/index.ts";
 import { audit } from "../../store/audit.ts";
 import { getConversation } from "../../store/conversations.ts";

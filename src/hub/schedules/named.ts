@@ -1,4 +1,4 @@
-import type { JobInput } from "../../config/schedule-keys.ts";
+import type { JobInput } from "../../config/schedules.ts";
 import {
   type Address,
   type Author,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jobSchema } from "../../config/schedule-keys.ts";
+import { jobSchema } from "../../config/schedules.ts";
 import { type Address, HubError, identityOf } from "../../protocol/index.ts";
 import type { Queries } from "../../store/db.ts";
 import { getRun, type Request } from "../../store/runs.ts";
