@@ -1,7 +1,6 @@
 import { headOf } from "../agent/exchanges.ts";
 import { inputOf, isSameCall } from "../agent/guards.ts";
 import { saidIn } from "../agent/progress.ts";
-import { localTime } from "../agent/time.ts";
 import {
   type Author,
   HubError,
@@ -11,7 +10,6 @@ import {
   type ToolCall,
   textOf,
 } from "../protocol/index.ts";
-import { toJson } from "../protocol/readable.ts";
 import {
   type Approval,
   type Decision,
@@ -21,7 +19,6 @@ import {
   settleApproval,
 } from "../store/approvals.ts";
 import { audit } from "../store/audit.ts";
-import { isPresent } from "../store/channels.ts";
 import { guardConversation } from "../store/conversations.ts";
 import { isRefusal, type Tx } from "../store/db.ts";
 import { append } from "../store/events.ts";
@@ -29,14 +26,12 @@ import { getIdentity } from "../store/identities.ts";
 import { newId } from "../store/ids.ts";
 import { arrive } from "../store/inbox.ts";
 import type { Approvers } from "../tools/define.ts";
-import { admins, dmOf } from "./access.ts";
+import { closeCards, placesFor, postCards } from "./approval-cards.ts";
 import { commit } from "./commit.ts";
-import type { Letter } from "./delivery/index.ts";
 import type { Feature, Run, Services } from "./hub.ts";
-import { fenced, literal } from "./markup.ts";
+import { literal } from "./markup.ts";
 
 const MOST_PENDING = 20;
-const HERE = "here";
 
 /**
  * Why the agent is making its calls: in its own words if it gave any, or else the requester's. Never
@@ -103,57 +98,6 @@ export async function requestApproval(
   return { status: "pending", output: "This call waits for approval and has not run." };
 }
 
-/** The conversation itself, and the approvers' DMs unless one of them is known to see it. */
-async function placesFor(
-  tx: Tx,
-  services: Services,
-  run: Run,
-  rule: Approval["action"]["approvers"],
-) {
-  const { requester, address } = run.request;
-  const all = rule === "admin" ? await admins(tx, services.config) : rule;
-  const decides = rule === "admin" ? run.role === "admin" : rule.includes(identityOf(requester));
-  if (decides && !run.request.origin) return [HERE];
-  const dms = all.filter((identity) => services.adapters.has(dmOf(identity).platform));
-  if (address.dm) return dms;
-  for (const identity of address.privateThread ? [] : all) {
-    if (await isPresent(tx, run.conversation.channel, identity)) return [HERE];
-  }
-  return [HERE, ...dms];
-}
-
-function cardOf({ id, conversation, action }: Approval, place: string, foot: string): Letter {
-  const { requester, address } = action.request;
-  const text = [
-    `**${literal(action.tool)}** needs approval.`,
-    fenced(toJson(inputOf(action)), "json"),
-    `Asked by ${literal(`${requester.name} (${identityOf(requester)})`)}\nWhy: ${literal(action.why)}`,
-    foot,
-  ].join("\n\n");
-  const to = place === HERE ? address : dmOf(place);
-  return { id: `${id} ${place}`, conversation, to, text, quotes: [identityOf(requester)] };
-}
-
-async function postCards(tx: Tx, { delivery, config }: Services, approval: Approval) {
-  const { id, conversation, expiresAt, action } = approval;
-  const foot = `Expires ${localTime(expiresAt, config.timezone).slice(0, 16)} (${config.timezone}).`;
-  for (const place of action.cards) {
-    await delivery.post(tx, {
-      ...cardOf(approval, place, foot),
-      buttons: [
-        { label: "Approve", value: `approve ${id}`, style: "primary" },
-        { label: "Deny", value: `deny ${id}`, style: "danger" },
-      ],
-    });
-  }
-  const elsewhere = action.cards.some((place) => place !== HERE);
-  if (!elsewhere && action.cards.length > 0) return;
-  const text = elsewhere
-    ? `I have sent this request for ${literal(action.tool)}, with its details and who asked, to those who can approve it. I will carry on here once they decide.`
-    : `${literal(action.tool)} needs approval, and no approver can be reached in chat. An admin can decide in the console or through the API.`;
-  await delivery.post(tx, { conversation, to: action.request.address, text });
-}
-
 interface Verdict {
   id: string;
   decision: Decision;
@@ -206,11 +150,7 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
     decision
   ];
   const outcome = `${verb}${by ? ` by ${by.name}` : ""}${reason ? `: ${reason}` : ""}`;
-  for (const place of action.cards) {
-    const card = cardOf(approval, place, `**${literal(outcome)}**`);
-    const quotes = [subject, actor];
-    await services.delivery.post(tx, { ...card, id: undefined, replaces: card.id, quotes });
-  }
+  await closeCards(tx, services, approval, { outcome, actor });
   if (decision === "expire") {
     const text = `Nobody approved ${literal(action.tool)} in time, so it did not run.`;
     await services.delivery.post(tx, { conversation, to: action.request.address, text });

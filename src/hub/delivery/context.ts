@@ -6,6 +6,7 @@ import {
   type Logger,
   type Receipt,
   reasonOf,
+  waitAtMost,
 } from "../../protocol/index.ts";
 import type { Db, Tx } from "../../store/db.ts";
 import type { Letter } from "../../store/outbox.ts";
@@ -56,7 +57,6 @@ export interface Context extends DeliveryOptions {
 export const TRUST_MS = 2000;
 
 const DRAIN_MS = 5000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function openContext(options: DeliveryOptions): Context {
   const { db, clock, log } = options;
@@ -73,7 +73,7 @@ export function openContext(options: DeliveryOptions): Context {
         sleepers.delete(wake);
         resolve();
       };
-      const cancel = clock.after(Math.min(ms, LONGEST_TIMER_MS), wake);
+      const cancel = clock.after(ms, wake);
       sleepers.add(wake);
     });
   }
@@ -108,13 +108,7 @@ export function openContext(options: DeliveryOptions): Context {
     close() {
       closed = true;
       for (const wake of sleepers) wake();
-      return new Promise((resolve) => {
-        const cancel = clock.after(DRAIN_MS, resolve);
-        void Promise.all(working).then(() => {
-          cancel();
-          resolve();
-        });
-      });
+      return waitAtMost(clock, DRAIN_MS, Promise.all(working));
     },
   };
 }
