@@ -167,6 +167,15 @@ describe.each(PLATFORMS)("letters on %s", (platform) => {
     ]);
   });
 
+  it("names a file that it cannot send, also if the name ends in half a character", async () => {
+    const rig = await startRig(platform);
+    const { place, address: to } = await rig.chat();
+    await rig.deliver({ to, text: "", file: { blob: "gone", name: "a\ud83d", mime: "text/csv" } });
+    expect(rig.emulator.posts(place)).toMatchObject([
+      { text: "I could not send a\ufffd. It is no longer stored." },
+    ]);
+  });
+
   it("answers privately", async () => {
     const rig = await startRig(platform);
     const { address: to } = await rig.chat();

@@ -4,6 +4,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
+import { listen } from "../src/start/listen.ts";
 import { until } from "../src/testing/index.ts";
 import { listenOnLoopback } from "../src/testing/wire.ts";
 import { finished } from "./cli.support.ts";
@@ -174,4 +175,13 @@ test("a tool that the config names and nothing offers is a fault", async () => {
   const config = { agents: { assistant: { tools: ["remembr"] } } };
   const { said } = await diagnose(await surroundings({ config, script }));
   expect(said("fault", "Tools")).toMatch(/no tool "remembr"; choose from .*remember/);
+});
+
+test("a hub that is still starting is not taken for another program", async () => {
+  const { url, close } = await listen("127.0.0.1", 0, "PARTYLINE");
+  onTestFinished(close);
+  const { said } = await diagnose(
+    await surroundings({ script, env: { PARTYLINE_PORT: new URL(url).port } }),
+  );
+  expect(said("warning")).toContain("The hub is starting.");
 });

@@ -1,6 +1,9 @@
+import { join } from "node:path";
+import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
+import { fileIn } from "../src/store/sqlite.ts";
 import { until } from "../src/testing/index.ts";
 import { call, desk, parts, triage } from "./handoffs.support.ts";
 import {
@@ -41,6 +44,7 @@ async function forkLatest(w) {
   const [{ id }] = await rowsOf(w, "SELECT id FROM runs ORDER BY started_at DESC, id DESC");
   const forked = await w.api.call("POST", `/v1/runs/${id}/fork`);
   expect(forked.status).toBe(201);
+  return forked.body.id;
 }
 
 async function expectErased(w, identity) {
@@ -206,4 +210,20 @@ describe("a notice's copies", () => {
     expect(JSON.stringify(await rowsOf(w, IN_LETTER))).toContain("An osprey.");
     expect(await storedText(w)).toContain("Which bird?");
   });
+});
+
+it("takes a fork that was made under schema 8", async () => {
+  const w = await memoryWorld({ script: () => "A heron." });
+  await (await w.open("zelda"))("Which bird?");
+  const fork = await forkLatest(w);
+  await w.api.call("POST", `/v1/agents/assistant/conversations/${fork}/messages`, {
+    content: "Again?",
+  });
+  await settled(w);
+  await w.stop();
+  const downgrade = "DROP TABLE forks; DELETE FROM migrations WHERE version >= 9";
+  if (w.env.DATABASE_URL) await rowsOf(w, downgrade);
+  else new Database(fileIn(join(w.folder, "data"))).exec(downgrade).close();
+  await w.start();
+  await expectErased(w, "api:admin/zelda");
 });

@@ -54,6 +54,7 @@ test.each([
   ["JSON", page('{"a":"<b>"}', "application/json"), '{"a":"<b>"}'],
   ["Latin-1", page(Buffer.from("Grüße", "latin1"), "text/plain; charset=ISO-8859-1"), "Grüße"],
   ["a charset in the page", page(Buffer.from('<meta charset="latin1">Grüße', "latin1")), "Grüße"],
+  ["JSON lines", page("{}\n{}", "application/jsonlines"), "{}\n{}"],
   ["a feed", page("<feed/>", "application/atom+xml; charset=utf-8"), "<feed/>"],
   ["XHTML", page("<p>Open &amp; shut</p>", "application/xhtml+xml"), "Open & shut"],
   ["a page named like a PDF", page("<p>Moved</p>", 'text/html; name="a.pdf"'), "Moved"],

@@ -263,3 +263,18 @@ describe("a handoff to a channel", () => {
     await home.sees(dm, "This is with desk already");
   });
 });
+
+test("an approval after a handoff gives the request as its reason, and nothing said meanwhile", async () => {
+  const refunding = (asked) =>
+    asked.last.text.includes("has resolved") ? call("refund", {}) : triage(asked);
+  const config = {
+    agents: agents({ triage: { handoffs: ["desk"], tools: ["refund"] }, billing: {} }),
+  };
+  const it = await desk({ script: parts({ triage: refunding, billing }), config });
+  const thread = await it.pass("desk");
+  await it.home.sees(it.dm, "The outcome will come back");
+  await it.home.ask(it.ana, it.dm, "Unrelated: I am off sick");
+  it.away.say(it.maya, thread, "/resolve Refund her", { mention: true });
+  const { text } = await it.home.sees(it.home.dm(it.home.admin), "needs approval");
+  expect(text).toContain("Why: Pass to desk");
+});

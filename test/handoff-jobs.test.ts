@@ -45,6 +45,7 @@ describe("a scheduled job that hands off", () => {
   test("takes the handoffs of its earlier runs along too", async () => {
     const it = await withJob("Pass to desk");
     await runNext(it);
+    await until(() => postsWith(it.away, "Billing is on it").length === 1);
     const { id } = await runNext(it);
     await until(() => postsWith(it.away, "Billing is on it").length === 2);
     await it.api.call("DELETE", `/v1/schedules/${id}`);

@@ -74,7 +74,9 @@ export function transport({ url, token, fetch = globalThis.fetch }: ClientOption
         body: JSON.stringify(body),
         signal: signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal,
       });
-      if (response.ok || response.status === more.alsoAccept) return await read(response);
+      // An error that may pass says when to try again, and the accepted answer does not.
+      const accepted = response.status === more.alsoAccept && !response.headers.has("retry-after");
+      if (response.ok || accepted) return await read(response);
       const { error } = await parse<{ error?: Partial<ErrorShape> }>(response);
       if (!error?.code || !error.message) throw badAnswer(response.status);
       throw new ApiError({ code: error.code, message: error.message }, response.status);

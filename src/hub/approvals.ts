@@ -34,17 +34,18 @@ import { literal } from "./markup.ts";
 const MOST_PENDING = 20;
 
 /**
- * Why the agent is making its calls: in its own words if it gave any, or else the requester's. Never
- * in anyone else's, since this is stored as the requester's.
+ * Why the agent is making its calls: in its own words if it gave any, or else in those with which
+ * the requester asked for this work. Never in anyone else's, since it is stored as the requester's.
  */
 export function whyOf({ log, id, request }: Run): string {
   const requester = identityOf(request.requester);
   const asked = log.flatMap((event) => {
-    if (event.type !== "agent.message.created" || event.message.role !== "user") return [];
-    const { author } = event.message;
-    return author && identityOf(author) === requester ? [textOf(event.message)] : [];
+    if (event.type !== "agent.message.created" || !event.message.author) return [];
+    const forThis = event.run === id || (event.run && event.run === request.parent);
+    return forThis && identityOf(event.message.author) === requester ? [textOf(event.message)] : [];
   });
-  return headOf(saidIn(log, id, "assistant").at(-1) ?? asked.at(-1) ?? "", 300);
+  const why = saidIn(log, id, "assistant").at(-1) ?? asked.at(-1);
+  return headOf(why ?? "It carries on an earlier request.", 300);
 }
 
 /** Stores a call for someone to decide on. Its cards go out when the run has said its part. */

@@ -18,7 +18,7 @@ type Style = Omit<Span, "text">;
  */
 export function parse(markdown: string): Block[] {
   // Half of a surrogate pair cannot be sent as UTF-8.
-  const text = markdown.replace(/\p{Surrogate}|\0/gu, "\ufffd");
+  const text = markdown.toWellFormed().replaceAll("\0", "\ufffd");
   if (!COULD_BE_MARKUP.test(text)) return literal(text);
   try {
     return toBlocks(lex(text));

@@ -78,5 +78,5 @@ export async function openClient(target: Target, exchange: Exchange): Promise<Cl
 }
 
 function wellFormed(_key: string, value: unknown): unknown {
-  return typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\ufffd") : value;
+  return typeof value === "string" ? value.toWellFormed() : value;
 }

@@ -8,8 +8,8 @@ import { onThread } from "./thread.ts";
 
 const MAX_BYTES = 5 * 1024 * 1024;
 const MAX_CHARACTERS = 200_000;
-/** By the end of a type, since Office's zipped formats have "xml" in the middle of theirs. */
-const READABLE = /^text\/|(jsonl?|xml|yaml|javascript|pdf)$/;
+/** Office's zipped formats have "xml" inside a word of their types. */
+const READABLE = /^text\/|json|yaml|javascript|pdf$|[/+]xml\b/;
 
 /** The readable text of a web page, a text file or a PDF. It says where it was cut. */
 export async function pageText(response: IncomingMessage, url: URL, signal: AbortSignal) {

@@ -71,6 +71,7 @@ export async function checkHub(config: Config): Promise<Finding[]> {
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (error.code === "unreachable") return [ok(`None is running at ${url}.`)];
+    if (error.code === "starting") return [warning(error.message)];
     return [fault(`${error.message} If another program has the port, set PARTYLINE_PORT.`)];
   }
 }

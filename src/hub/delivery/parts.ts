@@ -44,7 +44,8 @@ export function withSpeaker(
 /** A letter's text, message by message. Every node gets the same, so progress can be a count. */
 export function partsOf(capabilities: Capabilities, letter: Letter, progress: Progress): Block[][] {
   const fit = fitFor(capabilities, letter);
-  const words = (text: string) => split([{ type: "paragraph", spans: [{ text }] }], fit);
+  const words = (text: string) =>
+    split([{ type: "paragraph", spans: [{ text: text.toWellFormed() }] }], fit);
 
   const text = split(parse(letter.text), fit);
   // A click is answered even where there is nothing to say.
