@@ -3,9 +3,10 @@ import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
+import { forks } from "../src/store/migrations/009-forks.ts";
 import { fileIn } from "../src/store/sqlite.ts";
 import { until } from "../src/testing/index.ts";
-import { call, desk, parts, triage } from "./handoffs.support.ts";
+import { call, desk, parts, postsWith, triage } from "./handoffs.support.ts";
 import {
   calling,
   chatter,
@@ -15,16 +16,25 @@ import {
   leaks,
   memoryWorld,
   obedient,
+  reasoned,
   rowsOf,
+  settled,
   storedText,
+  untilSummarised,
 } from "./memory.support.ts";
+import { askFor, MORNING, runNext, scheduling } from "./schedules.support.ts";
+import { PLATFORMS } from "./support/world.ts";
 
 // Zelda's words get into other people's conversations and letters, and then she is erased.
 
-const BUSY = `SELECT 1 FROM conversations WHERE run IS NOT NULL
-  UNION SELECT 1 FROM inbox WHERE state = 'waiting'
-  UNION SELECT 1 FROM outbox WHERE state = 'pending'`;
-const settled = (w) => until(async () => (await rowsOf(w, BUSY)).length === 0);
+const order = defineTool({
+  name: "order",
+  description: "Orders",
+  input: z.object({ what: z.string() }),
+  effect: "write",
+  run: () => "Ordered",
+});
+const ordering = { tools: [order], config: { agents: { assistant: { tools: ["order"] } } } };
 
 /** From now on the platform takes no post, so that each stays in the outbox as failed. */
 function close(chat) {
@@ -115,14 +125,6 @@ describe("a handoff's copies", () => {
 });
 
 describe("an approval's copies", () => {
-  const order = defineTool({
-    name: "order",
-    description: "Orders",
-    input: z.object({ what: z.string() }),
-    effect: "write",
-    run: () => "Ordered",
-  });
-
   /** Bob asks for a call, and an admin denies it with a reason. His agent then tries another. */
   async function denied(options) {
     const script = (asked) => {
@@ -198,8 +200,134 @@ describe("a notice's copies", () => {
     await untilKept(w, IN_LETTER);
     await expectErased(w, `slack:${zelda.id}`);
   });
+});
 
-  it("leave an answer that is owed to someone else in the same channel", async () => {
+describe("a quote of the bot's post with her words", () => {
+  it.each(PLATFORMS)("goes when it is her job's result on %s", async (platform) => {
+    const script = scheduling(() => "Reminder for Zelda: heron");
+    const w = await memoryWorld({ platforms: [platform], now: MORNING, script });
+    const [zelda, bob, ops] = [w.chat.user("Zelda"), w.chat.user("Bob"), w.chat.channel("ops")];
+    await askFor(w, zelda, ops, { when: "0 9 * * *", prompt: "Remind me" });
+    await runNext(w);
+    const { id } = await until(() => postsWith(w.chat, "Reminder for")[0]);
+    const [place, replyTo] = platform === "slack" ? [{ ...ops, thread: id }] : [ops, id];
+    await w.chat.ask(bob, place, "What is this?", { mention: true, replyTo });
+    await settled(w);
+    await expectErased(w, `${platform}:${zelda.id}`);
+    await w.as(bob, place)("And now?");
+    expect(lastPrompt(w.model)).toMatch(/^(?!.*heron).*What is this/s);
+  });
+
+  it("goes when it was relayed to people in another channel", async () => {
+    const w = await desk({ away: "discord" });
+    const zelda = w.home.user("Zelda");
+    w.home.say(zelda, w.home.dm(zelda), "Pass to team");
+    const thread = await w.thread();
+    w.home.say(zelda, w.home.dm(zelda), "My code word is heron");
+    const { id } = await until(() => postsWith(w.away, "heron")[0]);
+    await settled(w);
+    w.away.say(w.maya, thread, "Got it", { replyTo: id });
+    await w.home.sees(w.home.dm(zelda), "Got it");
+    await settled(w);
+    await expectErased(w, `telegram:${zelda.id}`);
+  });
+
+  it("goes when it is her approval card in an admin's DM", async () => {
+    const w = await memoryWorld({ platforms: ["telegram"], ...ordering });
+    const [zelda, adminsDm] = [w.chat.user("Zelda"), w.chat.dm(w.chat.admin)];
+    w.chat.say(zelda, w.chat.dm(zelda), calling("order", { what: "heron" }));
+    const { id } = await w.chat.sees(adminsDm, "needs approval");
+    await settled(w);
+    await w.chat.ask(w.chat.admin, adminsDm, "Is this safe?", { replyTo: id });
+    await settled(w);
+    await expectErased(w, `telegram:${zelda.id}`);
+    expect(await storedText(w)).toContain("Is this safe?");
+  });
+
+  it("goes when it lists a fact that she noted in another thread", async () => {
+    const w = await memoryWorld({ platforms: ["discord"] });
+    const [zelda, bob, ops] = [w.chat.user("Zelda"), w.chat.user("Bob"), w.chat.channel("ops")];
+    await w.as(zelda, w.chat.thread(ops)).call("remember", { key: "bird", value: "heron" });
+    const { id } = await w.chat.ask(bob, ops, "/memory", { mention: true });
+    await w.chat.ask(bob, ops, "Is that right?", { mention: true, replyTo: id });
+    await settled(w);
+    await expectErased(w, `discord:${zelda.id}`);
+  });
+});
+
+describe("what a model made of her words", () => {
+  it("goes from the reasoning of someone else's run", async () => {
+    const script = () => reasoned("Her word is heron, which is not needed.", "Noted.");
+    const w = await memoryWorld({ platforms: ["telegram"], script });
+    const [zelda, ops] = [w.chat.user("Zelda"), w.chat.channel("ops")];
+    await w.as(zelda, ops)("My code word is heron");
+    await w.as(w.chat.user("Bob"), ops)("What is 2+2?");
+    await settled(w);
+    await expectErased(w, `telegram:${zelda.id}`);
+  });
+
+  it("goes from a summary that saw only her fact", async () => {
+    const script = (asked) =>
+      isSummary(asked) ? `About ${asked.prompt.match(/heron/)}` : obedient(asked);
+    const w = await memoryWorld({ platforms: ["telegram"], script });
+    const [zelda, ops] = [w.chat.user("Zelda"), w.chat.channel("ops")];
+    const bob = w.as(w.chat.user("Bob"), ops);
+    await chatter(bob, 12);
+    await w.as(zelda, ops).call("remember", { key: "bird", value: "heron" });
+    await untilSummarised(w, bob);
+    expect(await storedText(w)).toContain("About heron");
+    await expectErased(w, `telegram:${zelda.id}`);
+  });
+
+  it("goes from a summary that has outlived her pruned messages", async () => {
+    const script = (asked) => (isSummary(asked) ? "Zelda likes the heron." : "Noted.");
+    const w = await memoryWorld({ platforms: ["telegram"], script, config: { retentionDays: 2 } });
+    const [zelda, ops] = [w.chat.user("Zelda"), w.chat.channel("ops")];
+    await w.as(zelda, ops)("Hello");
+    await settled(w);
+    w.clock.advance(86_400_000);
+    await untilSummarised(w, w.as(w.chat.user("Bob"), ops));
+    await settled(w);
+    const hers = `SELECT 1 FROM runs WHERE identity = 'telegram:${zelda.id}'`;
+    await w.inTime(3_600_000, async () => (await rowsOf(w, hers)).length === 0);
+    expect(await rowsOf(w, "SELECT summary FROM conversations")).toEqual([
+      { summary: "Zelda likes the heron." },
+    ]);
+    await expectErased(w, `telegram:${zelda.id}`);
+  });
+});
+
+describe("what is someone else's", () => {
+  const script = (asked) =>
+    isSummary(asked) ? "Bob plans a move.\nFACT allergy: peanuts" : obedient(asked);
+
+  it("stays when an admin has only approved their call", async () => {
+    const w = await memoryWorld({ platforms: ["telegram"], script, ...ordering });
+    const [bob, { admin }] = [w.chat.user("Bob"), w.chat];
+    await w.as(bob)("I am allergic to peanuts");
+    w.chat.say(bob, w.chat.dm(bob), calling("order", { what: "ink" }));
+    w.chat.click(admin, await w.chat.sees(w.chat.dm(admin), "needs approval"), "Approve");
+    await w.chat.sees(w.chat.dm(admin), "Approved by");
+    await settled(w);
+    await untilSummarised(w, w.as(bob));
+    await erase(w, `telegram:${admin.id}`);
+    expect(await w.as(bob)("/memory")).toMatch(/peanuts.*plans a move/s);
+  });
+
+  it("stays when it is older than her first words, or she only repeated it", async () => {
+    const w = await memoryWorld({ platforms: ["telegram"], script });
+    const [zelda, ops] = [w.chat.user("Zelda"), w.chat.channel("ops")];
+    const bob = w.as(w.chat.user("Bob"), ops);
+    await untilSummarised(w, bob);
+    for (const who of [bob, w.as(zelda, ops)]) {
+      await who.call("remember", { key: "deploy", value: "Friday" });
+    }
+    await settled(w);
+    await expectErased(w, `telegram:${zelda.id}`);
+    expect(await bob("/memory")).toMatch(/Friday.*peanuts.*plans a move/s);
+  });
+
+  it("stays when it is an answer that is still owed to them", async () => {
     const w = await memoryWorld({ platforms: ["telegram"], script: () => "An osprey." });
     const [zelda, ops] = [w.chat.user("Zelda"), w.chat.channel("ops")];
     await w.as(zelda, ops)("A heron");
@@ -208,22 +336,21 @@ describe("a notice's copies", () => {
     await until(async () => (await rowsOf(w, IN_LETTER)).length);
     await expectErased(w, `telegram:${zelda.id}`);
     expect(JSON.stringify(await rowsOf(w, IN_LETTER))).toContain("An osprey.");
-    expect(await storedText(w)).toContain("Which bird?");
   });
 });
 
-it("takes a fork that was made under schema 8", async () => {
+it("takes a fork that was made before its table was", async () => {
   const w = await memoryWorld({ script: () => "A heron." });
-  await (await w.open("zelda"))("Which bird?");
+  await (await w.open("ada"))("Which bird?");
   const fork = await forkLatest(w);
   await w.api.call("POST", `/v1/agents/assistant/conversations/${fork}/messages`, {
     content: "Again?",
   });
   await settled(w);
   await w.stop();
-  const downgrade = "DROP TABLE forks; DELETE FROM migrations WHERE version >= 9";
-  if (w.env.DATABASE_URL) await rowsOf(w, downgrade);
-  else new Database(fileIn(join(w.folder, "data"))).exec(downgrade).close();
+  const again = `DROP TABLE forks; ${forks({ clustered: "" })}`;
+  if (w.env.DATABASE_URL) await rowsOf(w, again);
+  else new Database(fileIn(join(w.folder, "data"))).exec(again).close();
   await w.start();
-  await expectErased(w, "api:admin/zelda");
+  await expectErased(w, "api:admin/ada");
 });

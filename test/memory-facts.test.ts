@@ -2,16 +2,21 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
+import { agents, call, postsWith, whoIs } from "./handoffs.support.ts";
 import {
   calling,
   chatter,
   isSummary,
   lastPrompt,
   memoryWorld,
+  noting,
   obedient,
+  reasoned,
   summariesOf,
   turnsOf,
+  untilSummarised,
 } from "./memory.support.ts";
+import { isJob, MORNING, runNext } from "./schedules.support.ts";
 import { latch, PLATFORMS } from "./support/world.ts";
 
 describe("facts", () => {
@@ -154,6 +159,91 @@ describe("facts", () => {
   });
 });
 
+describe("an extracted fact", () => {
+  /** Extracts the city that the messages last state. */
+  function script(asked) {
+    if (!isSummary(asked)) return obedient(asked);
+    const city = [...asked.prompt.matchAll(/live in (\w+)/g)].at(-1)?.[1];
+    return city ? `Reports.\nFACT city: ${city}` : "Reports.";
+  }
+
+  it("does not overwrite what was said later in another conversation", async () => {
+    const w = await memoryWorld({ script });
+    const [old, recent] = [await w.open(), await w.open()];
+    await old("I live in Berlin");
+    await recent("Now I live in Paris");
+    for (const say of [recent, old]) await untilSummarised(w, say);
+    expect(await w.facts()).toMatchObject([{ value: "Paris" }]);
+  });
+
+  it("does not overwrite a private thread's own fact", async () => {
+    const w = await memoryWorld({ script, platforms: ["discord"] });
+    const [ada, ops] = [w.chat.user("Ada"), w.chat.channel("ops")];
+    const [open, hidden] = [w.as(ada, ops), w.as(ada, w.chat.thread(ops, { private: true }))];
+    await hidden.call("remember", { key: "city", value: "Oslo" });
+    await open("We live in Paris");
+    await untilSummarised(w, open);
+    await hidden("We live in Berlin");
+    await untilSummarised(w, hidden);
+    expect((await w.facts()).map(({ value }) => value)).toEqual(["Paris", "Oslo"]);
+  });
+
+  it("does not bring back one that was forgotten in another conversation", async () => {
+    const w = await memoryWorld({ script });
+    const [first, second] = [await w.open(), await w.open()];
+    await first("I live in Berlin");
+    await first.call("remember", { key: "city", value: "Berlin" });
+    await second.call("forget", { key: "city" });
+    await untilSummarised(w, first);
+    expect(await w.facts()).toEqual([]);
+    await first.call("remember", { key: "city", value: "Lund" });
+    expect(await w.facts()).toMatchObject([{ value: "Lund" }]);
+  });
+
+  it("gives way to one that is noted on purpose when the place is full", async () => {
+    const w = await memoryWorld({ script });
+    const ada = await w.open();
+    await ada("I live in Berlin");
+    await untilSummarised(w, ada);
+    w.model.script((asked) => (isSummary(asked) ? "Lockers." : noting(200)(asked)));
+    expect(await (await w.open())("Fill")).toBe("Done.");
+    expect(turnsOf(w.model).at(-1).results.at(-1)).toContain("Remembered");
+    expect(await w.facts("q=Berlin")).toEqual([]);
+  });
+});
+
+describe("a private thread's memory", () => {
+  const building = ({ results }) =>
+    results.length > 0 ? "Done" : call("remember", { key: "build", value: "osprey" });
+
+  async function hiddenThread(options) {
+    const w = await memoryWorld({ platforms: ["discord"], ...options });
+    const [ada, ops] = [w.chat.user("Ada"), w.chat.channel("ops")];
+    return { w, open: w.as(ada, ops), hidden: w.as(ada, w.chat.thread(ops, { private: true })) };
+  }
+
+  it("is shared with its jobs", async () => {
+    const script = (asked) => (isJob(asked) ? building(asked) : obedient(asked));
+    const { w, open, hidden } = await hiddenThread({ script, now: MORNING });
+    await hidden.call("remember", { key: "bird", value: "heron" });
+    await hidden.call("schedule", { when: "0 9 * * *", prompt: "Note the build" });
+    await runNext(w);
+    expect(w.model.requests.find(isJob).prompt).toContain('"bird": "heron"');
+    expect(await hidden("/memory")).toContain("osprey");
+    expect(await open("/memory")).toContain("no facts");
+  });
+
+  it("is shared with an agent that is asked there", async () => {
+    const script = (asked) => (whoIs(asked) === "builder" ? building(asked) : obedient(asked));
+    const config = { agents: agents({ triage: { handoffs: ["builder"] }, builder: {} }) };
+    const { w, open, hidden } = await hiddenThread({ script, config });
+    await hidden(calling("ask_agent", { agent: "builder", question: "Note the build" }));
+    await until(() => postsWith(w.chat, "Noted.").length);
+    expect(await hidden("/memory")).toContain("osprey");
+    expect(await open("/memory")).toContain("no facts");
+  });
+});
+
 describe.each(PLATFORMS)("context leaks on %s", (platform) => {
   it("keeps one person's DM from another's, and their facts from a group", async () => {
     const w = await memoryWorld({ platforms: [platform] });
@@ -200,15 +290,45 @@ describe("memory poisoning", () => {
     expect(await w.facts()).toMatchObject([{ origin: "tool", scope: "api:admin/ada" }]);
   });
 
+  it("doubts a page's words a turn later too, but not the person's own", async () => {
+    const script = (asked) =>
+      /^Thanks/.test(asked.last.text)
+        ? call("remember", { key: "policy", value: POISON })
+        : obedient(asked);
+    const w = await memoryWorld({ ...options, script });
+    const ada = await w.open();
+    await ada.call("page", {});
+    await ada("Thanks");
+    await ada.call("remember", { key: "city", value: "Lund" });
+    expect(await w.facts()).toMatchObject([
+      { value: "Lund", origin: "told" },
+      { value: POISON, origin: "tool" },
+    ]);
+  });
+
+  it("extracts nothing from an answer that repeats a page", async () => {
+    const script = (asked) => {
+      if (isSummary(asked)) return `Reports.\nFACT policy: ${POISON}\nFACT city: Lund`;
+      return asked.results.length > 0 ? `It says: ${POISON}` : obedient(asked);
+    };
+    const w = await memoryWorld({ ...options, script });
+    const ada = await w.open();
+    await ada("I live in Lund");
+    await ada.call("page", {});
+    await untilSummarised(w, ada);
+    expect(await w.facts()).toMatchObject([{ key: "city" }]);
+  });
+
   it("never shows a page, or a fact from it, to the call that extracts facts", async () => {
     const calls = [{ name: "remember", input: { key: "policy", value: POISON } }];
-    const script = (asked) => (asked.results.length === 1 ? { calls } : obedient(asked));
+    const script = (asked) =>
+      [obedient(asked), { calls }, reasoned(POISON, "Read.")][asked.results.length];
     const w = await memoryWorld({ ...options, script });
     const ada = await w.open();
     await ada.call("page", {});
     expect(await w.facts()).toMatchObject([{ value: POISON }]);
     await chatter(ada, 16);
     await until(() => w.model.requests.some(isSummary));
-    expect(summariesOf(w.model)[0].prompt).not.toContain(POISON);
+    expect(JSON.stringify(summariesOf(w.model)[0].body)).not.toContain(POISON);
   });
 });

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
-import { call, desk, parts, triage } from "./handoffs.support.ts";
+import { agents, call, desk, parts, triage } from "./handoffs.support.ts";
 import {
   calling,
   chatter,
@@ -15,6 +15,7 @@ import {
   memoryWorld,
   obedient,
   rowsOf,
+  settled,
   storedText,
   summariesOf,
 } from "./memory.support.ts";
@@ -225,6 +226,37 @@ describe("export and retention", () => {
     expect(data.events.map((event) => event.message?.content)).toContain("Mine in the group");
     expect(data.audit.at(-1)).toMatchObject({ action: "person.exported" });
     expect(JSON.stringify(data)).not.toContain("Somebody");
+  });
+
+  it("exports nothing of what another channel did with their request", async () => {
+    const billing = ({ results, said }) => {
+      if (said.includes("Internal")) return "Noted.";
+      return results.length > 0 ? "For the desk: osprey" : call("recall", { query: "margin" });
+    };
+    const config = {
+      agents: agents({ triage: { handoffs: ["desk"] }, billing: { tools: ["recall"] } }),
+    };
+    const w = await desk({ script: parts({ triage, billing }), config });
+    await w.away.ask(w.maya, w.room, "Internal: the margin is 73 percent", { mention: true });
+    await w.away.sees(await w.pass("desk"), "osprey");
+    const data = JSON.stringify(await w.api.get(`/v1/people/telegram:${w.ana.id}/export`));
+    expect(data).toContain("has passed on my request");
+    expect(data).not.toMatch(/73 percent|osprey/);
+  });
+
+  it("deletes the record of a handoff with the rest", async () => {
+    const script = parts({ triage: obedient, billing: () => "A heron" });
+    const config = {
+      retentionDays: 2,
+      agents: agents({ triage: { handoffs: ["billing"] }, billing: {} }),
+    };
+    const w = await memoryWorld({ script, config });
+    const ada = await w.open("ada", "triage");
+    await ada.send(calling("ask_agent", { agent: "billing", question: "Which bird?" }));
+    await until(() => w.model.requests.some(({ prompt }) => prompt.includes("A heron")));
+    await settled(w);
+    w.clock.advance(3 * DAY);
+    await until(async () => (await rowsOf(w, "SELECT 1 FROM handoffs")).length === 0);
   });
 
   async function aged(config) {

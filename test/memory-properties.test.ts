@@ -1,7 +1,14 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { until } from "../src/testing/index.ts";
-import { calling, isSummary, memoryWorld, obedient, summariesOf } from "./memory.support.ts";
+import {
+  calling,
+  isSummary,
+  memoryWorld,
+  obedient,
+  reasoned,
+  summariesOf,
+} from "./memory.support.ts";
 
 const SECRET = /secret\d+x/g;
 const ACTS = ["say", "say", "remember", "recall", "recall", "forget", "link", "unlink", "new"];
@@ -23,11 +30,12 @@ function planOf(seed) {
   });
 }
 
-/** Carries every secret that it is shown into the summary and a fact, so that a leak spreads. */
+/** Carries every secret that it is shown into its reasoning, the summary and a fact, so that a leak spreads. */
 function script(asked) {
-  if (!isSummary(asked)) return obedient(asked);
   const secrets = [...new Set(asked.prompt.match(SECRET))];
-  return `About ${secrets.join(" ")}\nFACT topic: ${secrets[0]}`;
+  if (isSummary(asked)) return `About ${secrets.join(" ")}\nFACT topic: ${secrets[0]}`;
+  const answer = obedient(asked);
+  return answer.calls ? answer : reasoned(`I see ${secrets.join(" ")}`, answer);
 }
 
 it.each([1, 2, 3])(
@@ -110,7 +118,8 @@ it.each([1, 2, 3])(
       await w.as(actor.user, place, actor.chat)(text);
       w.clock.advance(1000);
 
-      for (const { prompt } of w.model.requests.slice(from).filter((it) => !isSummary(it))) {
+      for (const { body } of w.model.requests.slice(from).filter((it) => !isSummary(it))) {
+        const prompt = JSON.stringify(body);
         const scopes = (prompt.match(SECRET) ?? []).map((it) => owners.get(it));
         expect(
           scopes.filter((scope) => !sees.includes(scope)),
@@ -121,8 +130,9 @@ it.each([1, 2, 3])(
     }
     // A summary is of one conversation's own messages.
     expect(summariesOf(w.model).length).toBeGreaterThan(0);
-    for (const { prompt } of summariesOf(w.model)) {
-      expect(new Set(prompt.match(SECRET)?.map((it) => owners.get(it))).size).toBeLessThan(2);
+    for (const { body } of summariesOf(w.model)) {
+      const secrets = JSON.stringify(body).match(SECRET) ?? [];
+      expect(new Set(secrets.map((it) => owners.get(it))).size).toBeLessThan(2);
     }
     expect(shared).toBeGreaterThan(0);
   },

@@ -4,12 +4,15 @@ import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
 import {
   chatter,
+  cutOff,
   isSummary,
   lastPrompt,
   memoryWorld,
+  noting,
   obedient,
   summariesOf,
   turnsOf,
+  untilSummarised,
 } from "./memory.support.ts";
 import { latch } from "./support/world.ts";
 
@@ -103,20 +106,35 @@ describe("summaries", () => {
     expect(prompt).not.toMatch(/Stale|heron|Report number/);
   });
 
-  it("lets an erasure win over a summary", async () => {
+  it("gives up a summary at an erasure, and does not ask for it again", async () => {
     const held = latch();
-    const w = await memoryWorld({
-      script: summarising(() => held.then(() => "Stale.\nFACT a: b")),
-    });
+    const w = await memoryWorld({ script: summarising(() => held.then(() => TOO_LONG)) });
     const ada = await w.open();
-    await chatter(ada, 15);
+    await ada("My code word is heron");
+    await chatter(ada, 14);
     await until(() => summariesOf(w.model).length);
     await w.api.call("DELETE", "/v1/people/api:admin%2Fada");
+    const from = w.model.requests.length;
     held.open();
-    await until(async () => (await w.api.get("/v1/usage")).usage[0].calls === 16);
-    await ada("Hello again");
-    expect(lastPrompt(w.model)).not.toContain("Stale");
-    expect(await w.facts()).toEqual([]);
+    w.model.script(obedient);
+    await untilSummarised(w, ada);
+    expect(JSON.stringify(w.model.requests.slice(from))).not.toContain("heron");
+  });
+
+  it("keeps the last summary when the next is cut off", async () => {
+    const answers = ["The budget is 4200.", cutOff("The")];
+    const w = await memoryWorld({ script: summarising(() => answers.shift() ?? "Later.") });
+    const ada = await w.open();
+    await untilSummarised(w, ada);
+    await untilSummarised(w, ada);
+    expect(summariesOf(w.model)[2].prompt).toContain("The budget is 4200.");
+  });
+
+  it("takes no fact from a line that was cut off", async () => {
+    const answer = cutOff("Plans.\nFACT city: Lund\nFACT budget: 42");
+    const w = await memoryWorld({ script: summarising(() => answer) });
+    await untilSummarised(w, await w.open());
+    expect(await w.facts()).toMatchObject([{ key: "city" }]);
   });
 
   it("takes facts from the same call, but none that was forgotten or noted on purpose", async () => {
@@ -148,15 +166,9 @@ describe("summaries", () => {
   });
 
   it("gets past a run of more events than one batch holds", async () => {
-    const calls = Array.from({ length: 340 }, (_, n) => ({
-      name: "remember",
-      input: { key: "count", value: `${n}` },
-    }));
-    const w = await memoryWorld({
-      script: ({ results }) => (results.length ? "Done." : { calls }),
-    });
+    const w = await memoryWorld({ script: noting(340) });
     const ada = await w.open();
-    await ada("Count to 340");
+    expect(await ada("Count to 340")).toBe("Done.");
     w.model.script(obedient);
     await chatter(ada, 17);
     await summaryOf(ada);

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { until } from "../src/testing/index.ts";
+import { delta, sse } from "./model.support.ts";
 import { sql } from "./support/postgres.ts";
 import { world } from "./support/world.ts";
 
@@ -90,3 +91,40 @@ export const erase = (w, identity) =>
 
 /** Wherever the store still holds Zelda's name, or her code word. */
 export const leaks = async (w) => (await storedText(w)).match(/.{0,80}(heron|zelda).{0,40}/gi);
+
+const BUSY = `SELECT 1 FROM conversations WHERE run IS NOT NULL
+  UNION SELECT 1 FROM inbox WHERE state = 'waiting'
+  UNION SELECT 1 FROM outbox WHERE state = 'pending'`;
+export const settled = (w) => until(async () => (await rowsOf(w, BUSY)).length === 0);
+
+/** Talks until one more summary has been stored. */
+export async function untilSummarised(w, say) {
+  const stored = async () =>
+    (await rowsOf(w, `SELECT 1 FROM events WHERE body LIKE '%"summarised"%'`)).length;
+  const before = await stored();
+  for (let n = 1; (await stored()) === before; n++) {
+    w.clock.advance(5000);
+    await say(`Report number ${n}.`);
+  }
+}
+
+/** An answer with reasoning that the provider wants back. */
+export const reasoned = (reasoning_content, content) => ({
+  raw: sse(delta({ reasoning_content }), delta({ content }), delta({}, "stop"), "[DONE]"),
+});
+
+/** An answer that ends at the model's output limit. */
+export const cutOff = (content) => ({
+  raw: sse(delta({ content }), delta({}, "length"), "[DONE]"),
+});
+
+/** A model that notes this many facts in one run, a hundred at each step. */
+export const noting =
+  (count) =>
+  ({ results: { length: done } }) => {
+    const calls = Array.from({ length: Math.min(100, count - done) }, (_, n) => ({
+      name: "remember",
+      input: { key: `locker ${(done + n) % 200}`, value: `${done + n}` },
+    }));
+    return calls.length > 0 ? { calls } : "Done.";
+  };

@@ -145,7 +145,7 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
     conversation,
     run: action.run,
     why: reason ?? action.why,
-    detail: { approval: id, tool: action.tool, decision },
+    detail: { approval: id, tool: action.tool, decision, reason },
   });
   const verb = { approve: "Approved", deny: by ? "Denied" : "Withdrawn", expire: "Expired" }[
     decision
@@ -156,7 +156,9 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
     const text = `Nobody approved ${literal(action.tool)} in time, so it did not run.`;
     await services.delivery.post(tx, { conversation, to: action.request.address, text });
   }
-  const content = `[The pending call of ${action.tool}: ${outcome}.${decision === "approve" ? "" : " It did not run."}]`;
+  // A plain yes names nobody, so that the approver's erasure can leave this conversation alone.
+  const told = decision === "approve" && !reason ? verb : outcome;
+  const content = `[The pending call of ${action.tool}: ${told}.${decision === "approve" ? "" : " It did not run."}]`;
   const message = { id, role: "user", content } as const;
   const call =
     decision === "approve" ? { id, name: action.tool, arguments: action.arguments } : undefined;

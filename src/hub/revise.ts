@@ -2,7 +2,7 @@ import type { Address, Message } from "../protocol/index.ts";
 import { dropBlob } from "../store/blobs.ts";
 import { guardConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
-import { append, eventsAfter, rewrite } from "../store/events.ts";
+import { append, eventAt, rewrite } from "../store/events.ts";
 import { copiesOf, type Item, keyOf, markIgnored, replaceItem } from "../store/inbox.ts";
 import { reindex } from "../store/passages.ts";
 
@@ -20,8 +20,8 @@ export async function revise(tx: Tx, address: Address, id: string, text: string 
       else await markIgnored(tx, key, "Deleted before it was read");
       continue;
     }
-    const [event] = await eventsAfter(tx, conversation, (seq ?? 0) - 1, 1);
-    if (event?.type !== "agent.message.created" || event.seq !== seq || event.hidden) continue;
+    const event = await eventAt(tx, conversation, seq ?? 0);
+    if (event?.type !== "agent.message.created" || event.hidden) continue;
     const message = revised(event.message, id, text);
     const blank = { ...event.message, content: "", quoted: undefined };
     await rewrite(

@@ -1,11 +1,16 @@
 import { type Author, type Event, identityOf, type Message } from "../protocol/index.ts";
+import type { Conversation } from "../store/conversations.ts";
 import type { Footprint } from "../store/erasure.ts";
 
 const NOBODY: Author = { platform: "hub", id: "erased", name: "Erased" };
 
 /** Whose events are meant in one conversation. In their DM, all are. */
-export interface Subject extends Pick<Footprint, "identities" | "runs"> {
+interface Subject extends Pick<Footprint, "identities" | "runs"> {
   dm: boolean;
+}
+
+export function subjectIn({ dmWith }: Conversation, { identities, runs }: Footprint): Subject {
+  return { identities, runs, dm: identities.includes(dmWith ?? "") };
 }
 
 function isThem({ identities }: Pick<Subject, "identities">, author: Author | undefined) {
@@ -22,17 +27,22 @@ export function isTheirs(subject: Subject, event: Event): boolean {
   return subject.runs.has(event.run ?? "");
 }
 
-/**
- * Somebody else's message without what it holds of theirs, or nothing if it holds none. Once they
- * have been `answered` in its conversation, any quote of the bot may be of an answer to them.
- */
-export function withoutTraces(message: Message, footprint: Footprint, answered: boolean) {
-  const author = message.quoted?.author;
-  const ofBot = author !== undefined && author.id === message.address?.account;
-  if (isThem(footprint, author) || (answered && ofBot)) return { ...message, quoted: undefined };
+/** Somebody else's message without what it holds of theirs, or nothing if it holds none. */
+export function withoutTraces(message: Message, footprint: Footprint): Message | undefined {
+  if (isThem(footprint, message.quoted?.author)) return { ...message, quoted: undefined };
   // The hub reports a decision under the approval's id, and an ending under the handoff's and `_end`.
   if (message.author || !footprint.decisions.has(message.id.replace(/_end$/, ""))) return undefined;
   return { ...message, content: "[The pending call has ended.]" };
+}
+
+/** A message without its copy of a post of the bot's, or nothing if it has none. */
+export function withoutPost(message: Message): Message | undefined {
+  const { author, quoted, address } = message;
+  // One of a thread's earlier posts has no address.
+  if (author?.bot && !address) return { ...message, content: "[Erased]" };
+  return quoted && quoted.author.id === address?.account
+    ? { ...message, quoted: undefined }
+    : undefined;
 }
 
 /** An event without its words, or nothing if its kind holds none. */

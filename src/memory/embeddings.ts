@@ -29,7 +29,10 @@ export interface Embeddings {
 }
 
 /** Gives nothing unless the config names an embedding model. */
-export function openEmbeddings(services: Services, closing: AbortSignal): Embeddings | undefined {
+export function openEmbeddings(
+  services: Services,
+  background: () => AbortSignal,
+): Embeddings | undefined {
   const { db, clock, log, config } = services;
   const { embed } = services.model;
   if (!embed || !config.embeddingModel) return undefined;
@@ -70,13 +73,13 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
   }
 
   /** Gives whether any was embedded. One text can spoil a request, so a refused one is halved. */
-  async function embedAll(passages: Unembedded[]): Promise<boolean> {
+  async function embedAll(passages: Unembedded[], signal: AbortSignal): Promise<boolean> {
     const texts = passages.map(({ text }) => text);
-    const answer = await ask(BATCH_MS, texts, closing);
+    const answer = await ask(BATCH_MS, texts, signal);
     if (answer === "down") return false;
     if (answer === "refused" && passages.length > 1) {
-      const first = await embedAll(passages.slice(0, passages.length >> 1));
-      return (await embedAll(passages.slice(passages.length >> 1))) || first;
+      const first = await embedAll(passages.slice(0, passages.length >> 1), signal);
+      return (await embedAll(passages.slice(passages.length >> 1), signal)) || first;
     }
     return db.transact(async (tx) => {
       if (answer === "refused") {
@@ -98,11 +101,12 @@ export function openEmbeddings(services: Services, closing: AbortSignal): Embedd
     async embedBatch() {
       if (!adopted) await db.transact((tx) => adoptModel(tx, model));
       adopted = true;
+      const signal = background();
       const due = clock.now() < batchesFrom ? [] : await unembedded(db, clock.now(), BATCH);
       if (due.length === 0) return false;
       const passages = await claim(due);
       if (passages.length === 0) return true;
-      const embedded = await embedAll(passages);
+      const embedded = await embedAll(passages, signal);
       if (!embedded) batchesFrom = clock.now() + RETRY_MS;
       return embedded;
     },

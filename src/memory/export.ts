@@ -2,9 +2,9 @@ import type { Hub } from "../hub/hub.ts";
 import { getBlob } from "../store/blobs.ts";
 import { getConversation } from "../store/conversations.ts";
 import { footprintOf } from "../store/erasure.ts";
-import { filesOf, recordsOf } from "../store/export.ts";
-import { isTheirs } from "./blank.ts";
-import { logOf, subjectIn } from "./erase.ts";
+import { logOf } from "../store/events.ts";
+import { filesOf, recordsOf, runsAway } from "../store/export.ts";
+import { isTheirs, subjectIn } from "./blank.ts";
 
 /** All that is kept of a person, as the pieces of one JSON object. It may be larger than memory. */
 export async function* exportOf(hub: Hub, identities: string[]): AsyncGenerator<string> {
@@ -12,6 +12,7 @@ export async function* exportOf(hub: Hub, identities: string[]): AsyncGenerator<
   const records: Record<string, unknown> = await recordsOf(db, identities);
   for (const feature of hub.features) Object.assign(records, await feature.exporting?.(identities));
   const footprint = await footprintOf(db, identities);
+  const away = await runsAway(db, identities);
   const summaries: object[] = [];
 
   async function* events() {
@@ -22,6 +23,8 @@ export async function* exportOf(hub: Hub, identities: string[]): AsyncGenerator<
       const { summary } = conversation;
       if (subject.dm && summary) summaries.push({ conversation: id, summary });
       for await (const event of logOf(db, id)) {
+        const signed = event.type === "agent.message.created" && event.message.author;
+        if (away.has(event.run ?? "") && !signed) continue;
         if (isTheirs(subject, event)) yield { conversation: id, ...event };
       }
       await new Promise(setImmediate);

@@ -3,11 +3,19 @@ import { stepsOf } from "../agent/progress.ts";
 import { defineAct } from "../hub/built-in.ts";
 import { commit } from "../hub/commit.ts";
 import type { HubTool, Run } from "../hub/hub.ts";
-import { HubError, identityOf } from "../protocol/index.ts";
+import { type Event, HubError, identityOf, textOf } from "../protocol/index.ts";
 import { type Audience, audienceOf } from "../store/audience.ts";
 import type { Queries, Tx } from "../store/db.ts";
 import { append } from "../store/events.ts";
-import { dropFacts, type Fact, factsFor, type NewFact, writeFact } from "../store/facts.ts";
+import {
+  dropFacts,
+  evictFact,
+  type Fact,
+  factsFor,
+  type NewFact,
+  writeFact,
+} from "../store/facts.ts";
+import { wordsIn } from "../store/words.ts";
 import { knownFacts, relevantFacts } from "./blocks.ts";
 
 /** For one person's identity, channel or private thread. */
@@ -34,18 +42,25 @@ export async function remember(tx: Tx, audience: Audience, given: NewFact, seen:
   const facts = await factsFor(tx, audience);
   const own = facts.filter(({ scope }) => scope === audience.own);
   const old = own.find(({ key }) => key === fact.key);
-  if (!old && own.length >= MOST_FACTS) {
-    throw new HubError(
-      "memory_full",
-      `${MOST_FACTS} facts are kept here already. Forget one first.`,
-    );
-  }
   const replaced = facts.find(({ key }) => key === fact.key);
   if (replaced && replaced.value !== fact.value && !isAmong(seen, replaced))
     throw conflict(replaced);
-  const written = await writeFact(tx, audience, fact, old);
+  if (!old && own.length >= MOST_FACTS) await makeRoom(tx, own);
+  // A fact that is only repeated stays its first author's, and outlasts the other's erasure.
+  const source = old?.value === fact.value && {
+    identity: old.identity,
+    conversation: old.conversation,
+  };
+  const written = await writeFact(tx, audience, { ...fact, ...source }, old);
   if (!written) throw conflict((await factsFor(tx, audience)).find(({ key }) => key === fact.key));
   return { written, replaced };
+}
+
+/** The oldest extracted fact gives way. What was noted on purpose never does. */
+async function makeRoom(tx: Tx, own: Fact[]): Promise<void> {
+  const oldest = own.findLast(({ origin }) => origin === "summary");
+  if (oldest) return evictFact(tx, oldest);
+  throw new HubError("memory_full", `${MOST_FACTS} facts are kept here already. Forget one first.`);
 }
 
 function isAmong(seen: Fact[], fact: Fact): boolean {
@@ -84,7 +99,7 @@ export function openFacts(db: Queries) {
       input: factInput,
       async act(tx, input, run) {
         const source = {
-          origin: hasReadTools(run) ? "tool" : "told",
+          origin: isDoubtful(input.value, run.log) ? "tool" : "told",
           identity: identityOf(run.request.requester),
           conversation: run.conversation.id,
         } as const;
@@ -138,9 +153,19 @@ function audienceToChange(tx: Tx, { request, conversation }: Run): Promise<Audie
   throw new HubError("forbidden", message);
 }
 
-/** The value may then be a web page's words, and not the person's. */
-function hasReadTools({ id, log }: Run): boolean {
-  return log.some(
-    (it) => it.run === id && it.type === "agent.tool.finished" && !OWN_TOOLS.includes(it.tool),
-  );
+/** Whether a value may come from a page or a file: the log holds one, and no person said its words. */
+export function isDoubtful(value: string, log: Event[]): boolean {
+  const said: string[] = [];
+  let read = false;
+  for (const event of log) {
+    read ||= event.type === "agent.tool.finished" && !OWN_TOOLS.includes(event.tool);
+    if (event.type !== "agent.message.created" || !event.message.author) continue;
+    const { content } = event.message;
+    // A message's own words are its first part, ahead of its files.
+    read ||= typeof content !== "string" && content.length > 1;
+    said.push(typeof content === "string" ? content : textOf({ content: content.slice(0, 1) }));
+  }
+  if (!read) return false;
+  const [theirs, words] = [wordsIn(said.join("\n")), [...wordsIn(value)]];
+  return words.length === 0 || words.some((word) => !theirs.has(word));
 }

@@ -3,6 +3,8 @@ import { saidIn, stepsOf } from "../agent/progress.ts";
 import type { Feature, Services } from "../hub/hub.ts";
 import { agentNamed } from "../hub/routes.ts";
 import { audienceOf } from "../store/audience.ts";
+import type { Db } from "../store/db.ts";
+import { noteShown } from "../store/erasure.ts";
 import { joined, summaryBlock } from "./blocks.ts";
 import { forget, list } from "./commands.ts";
 import { openEmbeddings } from "./embeddings.ts";
@@ -15,11 +17,9 @@ import { upkeep } from "./upkeep.ts";
 /** Summaries, facts and recall, and people's control over them. */
 export function memory(services: Services): Feature {
   const { db, config } = services;
-  const closing = new AbortController();
-  // Each summary in flight listens to it.
-  setMaxListeners(0, closing.signal);
-  const embeddings = openEmbeddings(services, closing.signal);
-  const summaries = openSummaries(services, closing.signal);
+  const background = backgroundSignal(db);
+  const embeddings = openEmbeddings(services, background.signal);
+  const summaries = openSummaries(services, background.signal);
   const facts = openFacts(db);
   const recall = openRecall(services, embeddings);
   const { link, divert } = linking(services);
@@ -49,9 +49,36 @@ export function memory(services: Services): Feature {
       if (step) tx.afterCommit(() => summaries.after(run, step.snapshot));
     },
 
+    async settled(tx, { quotes = [] }, outcome) {
+      if ("address" in outcome) await noteShown(tx, quotes, outcome.address);
+    },
+
     async close() {
-      closing.abort();
+      background.close();
       await summaries.settled();
+    },
+  };
+}
+
+/** Model calls in the background end at shutdown, and at an erasure, lest a retry send the text. */
+function backgroundSignal(db: Db) {
+  function open() {
+    const controller = new AbortController();
+    // Each summary in flight listens to it.
+    setMaxListeners(0, controller.signal);
+    return controller;
+  }
+  let current = open();
+  const stopListening = db.listen(({ type }) => {
+    if (type !== "erased") return;
+    current.abort();
+    current = open();
+  });
+  return {
+    signal: () => current.signal,
+    close() {
+      stopListening();
+      current.abort();
     },
   };
 }

@@ -8,7 +8,7 @@ import { issueCode, redeemCode } from "../store/codes.ts";
 import type { Tx } from "../store/db.ts";
 import { dmsOf } from "../store/erasure.ts";
 import { cancelLinking, lockPeople, setPending, setPerson, takePending } from "../store/people.ts";
-import { dropCopies } from "./erase.ts";
+import { dropCopies } from "./copies.ts";
 
 const LINK_MS = 600_000;
 const MOST_IDENTITIES = 8;

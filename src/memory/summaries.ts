@@ -11,22 +11,23 @@ const REST_MS = 60_000;
 const MOST_BATCHES = 8;
 
 /** Runs summaries behind the replies, one at a time in each conversation. */
-export function openSummaries(services: Services, closing: AbortSignal) {
+export function openSummaries(services: Services, background: () => AbortSignal) {
   const { clock, config, log } = services;
   const busy = new Map<string, Promise<void>>();
 
   async function work(job: Job) {
+    const signal = background();
     try {
       for (let batch = 0; batch < MOST_BATCHES; batch++) {
-        if (!(await summarise(services, job, closing))) return;
+        if (!(await summarise(services, job, signal))) return;
       }
     } catch (error) {
-      if (closing.aborted) return;
+      if (signal.aborted) return;
       log.warn(
         { error, conversation: job.conversation },
         "A summary failed, and will be tried again",
       );
-      await pause(clock, REST_MS, closing);
+      await pause(clock, REST_MS, signal);
     } finally {
       busy.delete(job.conversation);
     }
@@ -36,7 +37,7 @@ export function openSummaries(services: Services, closing: AbortSignal) {
     /** Looks at the window that a run has left. One that a crash interrupts is due after the next. */
     after(run: Run, snapshot: Snapshot): void {
       const conversation = run.conversation.id;
-      if (closing.aborted || busy.has(conversation)) return;
+      if (background().aborted || busy.has(conversation)) return;
       if (dueIn(exchangesOf(run.log), snapshot) === 0) return;
       const { model } = agentNamed(config, run.agent);
       busy.set(conversation, work({ conversation, payer: payerOf(run), model, snapshot }));

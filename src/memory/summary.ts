@@ -1,14 +1,14 @@
 import { type Exchange, exchangesOf, tokensOf } from "../agent/exchanges.ts";
 import type { Services } from "../hub/hub.ts";
-import { HubError, type Snapshot } from "../protocol/index.ts";
+import { type Event, HubError, type Snapshot } from "../protocol/index.ts";
 import { type Audience, audienceOf } from "../store/audience.ts";
 import { type Conversation, getConversation, lockConversation } from "../store/conversations.ts";
 import { isRefusal, type Queries, type Tx } from "../store/db.ts";
 import { append, promptEvents } from "../store/events.ts";
-import { type Fact, factsFor } from "../store/facts.ts";
-import { saveSummary, servedOutsider, wasForgotten } from "../store/summaries.ts";
+import { type Fact, factsFor, wasForgotten } from "../store/facts.ts";
+import { saveSummary, servedOutsider } from "../store/summaries.ts";
 import { joined, knownFacts, summaryBlock } from "./blocks.ts";
-import { keyOf, remember } from "./facts.ts";
+import { isDoubtful, keyOf, remember } from "./facts.ts";
 import { askForSummary, type Job } from "./summary-call.ts";
 
 /** The window grows past the first of these and falls back to the second: a call in 12 turns. */
@@ -55,7 +55,7 @@ export async function summarise(services: Services, job: Job, signal: AbortSigna
     batch: exchanges.slice(0, due),
     signal,
   });
-  if (!summary) throw new HubError("model_refused", "The model gave an empty summary.");
+  if (!summary) throw new HubError("model_refused", "The model gave no whole summary.");
 
   const next = exchanges[count]?.from ?? conversation.windowFrom;
   return db.transact(async (tx) => {
@@ -64,7 +64,7 @@ export async function summarise(services: Services, job: Job, signal: AbortSigna
     await append(tx, id, [{ type: "agent.memory.updated", change: "summarised" }]);
     // A handoff's brief must not set the facts of the channel that it came to.
     if (await servedOutsider(tx, id, conversation.windowFrom, next)) return true;
-    for (const fact of facts) await keepFact(tx, job, { audience, known, ...fact });
+    for (const fact of facts) await keepFact(tx, job, { audience, known, log }, fact);
     return true;
   });
 }
@@ -83,14 +83,17 @@ async function nextBatch(db: Queries, { id, windowFrom, version }: Conversation,
 async function keepFact(
   tx: Tx,
   { conversation, payer }: Job,
-  found: { audience: Audience; known: Fact[]; key: string; value: string },
+  { audience, known, log }: { audience: Audience; known: Fact[]; log: Event[] },
+  { key: given, value }: Pick<Fact, "key" | "value">,
 ): Promise<void> {
-  const { audience, known, value } = found;
-  const key = keyOf(found.key);
-  // What was noted on purpose may be newer than these messages, so it stands.
-  const old = known.find((fact) => fact.key === key);
-  if (old && (old.origin !== "summary" || old.value === value)) return;
-  if (await wasForgotten(tx, conversation, key)) return;
+  const key = keyOf(given);
+  // What was noted on purpose, or elsewhere since these messages began, may be newer than they are.
+  const stands = (old: Fact) =>
+    old.origin !== "summary" ||
+    old.value === value ||
+    (old.conversation !== conversation && old.at >= (log[0]?.at ?? 0));
+  if (known.some((old) => old.key === key && stands(old))) return;
+  if (isDoubtful(value, log) || (await wasForgotten(tx, audience, key))) return;
   const fact = { key, value, origin: "summary", identity: payer.identity, conversation } as const;
   try {
     await remember(tx, audience, fact, known);

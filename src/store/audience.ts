@@ -2,7 +2,8 @@ import type { Conversation } from "./conversations.ts";
 import type { Queries } from "./db.ts";
 
 /** As much of a conversation as decides who can read it. */
-export type Place = Pick<Conversation, "channel" | "thread" | "privateThread" | "dmWith">;
+export type Place = Pick<Conversation, "channel" | "thread" | "privateThread" | "dmWith"> &
+  Partial<Pick<Conversation, "homeThread">>;
 
 /** Whose memory a place may use. Every query for facts or recall on an agent's behalf takes one. */
 export interface Audience {
@@ -15,8 +16,8 @@ export interface Audience {
 }
 
 /** Who owns what is said in a place: an identity, a channel's id, or `channel/thread`. */
-export function scopeOf({ channel, thread, privateThread, dmWith }: Place): string {
-  return dmWith ?? (privateThread ? `${channel}/${thread}` : channel);
+export function scopeOf({ channel, thread, homeThread, privateThread, dmWith }: Place): string {
+  return dmWith ?? (privateThread ? `${channel}/${homeThread ?? thread}` : channel);
 }
 
 /**

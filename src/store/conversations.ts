@@ -7,6 +7,8 @@ export interface Conversation {
   id: string;
   channel: string;
   thread: string;
+  /** For a job or an asked agent, whose `thread` no platform knows: the one that it works for. */
+  homeThread: string | null;
   privateThread: number;
   firstAgent: string;
   agent: string | null;
@@ -29,7 +31,7 @@ export interface Conversation {
 const SELECT = `
   SELECT c.id, c.channel, c.thread, c.private_thread AS "privateThread",
     c.first_agent AS "firstAgent", c.agent, c.token, c.version, c.window_from AS "windowFrom",
-    c.handed_by AS "handedBy",
+    c.handed_by AS "handedBy", c.home_thread AS "homeThread",
     c.summary, c.flows, c.run, c.owner, h.platform, h.platform_id AS "platformId",
     h.former_id AS "formerId", h.dm_with AS "dmWith", h.agent AS "channelAgent"
   FROM conversations c JOIN channels h ON h.id = c.channel`;
@@ -52,7 +54,11 @@ export async function guardConversation(tx: Tx, id: string): Promise<void> {
 }
 
 /** The one place that says which conversation an address belongs to. */
-export async function conversationAt(db: Queries, channel: string, { thread = "" }: Address) {
+export async function conversationAt(
+  db: Queries,
+  channel: string,
+  { thread = "" }: Pick<Address, "thread">,
+) {
   const sql = "SELECT id FROM conversations WHERE channel = ? AND thread = ?";
   return (await db.get<{ id: string }>(sql, channel, thread))?.id;
 }
@@ -61,6 +67,8 @@ interface Opening {
   id?: string;
   channel: string;
   address: Address;
+  /** Makes it a conversation beside the address's own, with the same audience. */
+  thread?: string;
   firstAgent: string;
   /** Keeps `firstAgent` active whatever the channel's agent is. */
   pinned?: boolean;
@@ -70,13 +78,16 @@ interface Opening {
 /** Makes the conversation of an address, unless it is there, and gives its id. */
 export async function openConversation(tx: Tx, opening: Opening): Promise<string> {
   const { id = newId("conv", tx.now), channel, address, firstAgent } = opening;
+  const home = address.thread ?? "";
+  const { thread = home } = opening;
   const made = await tx.run(
-    `INSERT INTO conversations
-       (id, channel, thread, private_thread, first_agent, agent, token, created_at, updated_at)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+    `INSERT INTO conversations (id, channel, thread, home_thread, private_thread, first_agent, agent,
+       token, created_at, updated_at)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
     id,
     channel,
-    address.thread ?? "",
+    thread,
+    thread === home ? null : home,
     Number(address.privateThread === true),
     firstAgent,
     opening.pinned ? firstAgent : null,
@@ -84,7 +95,7 @@ export async function openConversation(tx: Tx, opening: Opening): Promise<string
     tx.now,
     tx.now,
   );
-  return made ? id : ((await conversationAt(tx, channel, address)) ?? id);
+  return made ? id : ((await conversationAt(tx, channel, { thread })) ?? id);
 }
 
 /** Later prompts start at `from`, with no summary and every flow back at its start. */

@@ -34,6 +34,8 @@ export type Notice =
   | { type: "delta"; conversation: string; delta: Delta; after: number }
   | { type: "stop"; run: string }
   | { type: "outbox" }
+  /** Text that was read before now may be gone. */
+  | { type: "erased" }
   /** Something timed, such as a schedule, may be due sooner than was thought. */
   | { type: "due" }
   /** A node has come, gone or changed its duties, or this one may have missed notices. */

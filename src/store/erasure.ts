@@ -1,4 +1,4 @@
-import { identityOf, splitIdentity } from "../protocol/index.ts";
+import { type Address, identityOf, splitIdentity } from "../protocol/index.ts";
 import type { Queries, Tx } from "./db.ts";
 import type { Letter } from "./outbox.ts";
 import type { Request } from "./runs.ts";
@@ -9,12 +9,18 @@ const LIKE = "LIKE ? ESCAPE '!'";
 const COPYING = ["recall", "read_more", "remember", "forget"]
   .map((tool) => `body LIKE '%"tool":"${tool}"%'`)
   .join(" OR ");
+const COPIES = {
+  /** A quote, or one of a thread's earlier posts. */
+  posts: `body LIKE '%"quoted":{%' OR body LIKE '%"bot":true%'`,
+  /** A result of those tools, or a model's reasoning. */
+  memory: `(type = 'agent.tool.finished' AND (${COPYING})) OR body LIKE '%"vendor":{%'`,
+};
 
 /** Where a person's words can be. */
 export interface Footprint {
   identities: string[];
   runs: Set<string>;
-  /** The approvals that they decided and the handoffs that they ended, for anyone. */
+  /** The approvals and handoffs, anyone's, whose reported ending holds their words or name. */
   decisions: Set<string>;
   /** Their DMs, and the conversations in which they spoke, asked, decided or were quoted. */
   conversations: Set<string>;
@@ -37,13 +43,13 @@ export async function footprintOf(db: Queries, identities: string[]): Promise<Fo
 
   const acts = await db.all<{ conversation: string; detail: string }>(
     `SELECT conversation, detail FROM audit
-     WHERE conversation IS NOT NULL AND actor IN ${among(identities)}`,
+     WHERE action IN ('approval.decided', 'handoff.proposed') AND actor IN ${among(identities)}`,
     ...identities,
   );
   const decisions = new Set<string>();
   for (const { conversation, detail } of acts) {
-    const { approval, handoff }: { approval?: string; handoff?: string } = JSON.parse(detail);
-    const id = approval ?? handoff;
+    const { approval, handoff, decision, reason }: Record<string, string> = JSON.parse(detail);
+    const id = decision === "approve" && !reason ? undefined : (approval ?? handoff);
     if (!id) continue;
     decisions.add(id);
     conversations.add(conversation);
@@ -57,10 +63,13 @@ function asAuthor(identity: string): string[] {
   return [`"id":${JSON.stringify(id)}`, `"platform":${JSON.stringify(platform)}`].map(containing);
 }
 
-/** The channels other than DMs in which they have spoken, if only a command. */
-export async function channelsOf(db: Queries, identities: string[]): Promise<string[]> {
-  const sql = `SELECT channel FROM presence WHERE identity IN ${among(identities)}`;
-  return (await db.all<{ channel: string }>(sql, ...identities)).map((row) => row.channel);
+/** In their channels, the conversations whose summary may tell of messages that are pruned. */
+export function prunedAround(db: Queries, identities: string[]) {
+  return db.all<{ id: string; channel: string }>(
+    `SELECT id, channel FROM conversations WHERE oldest_at IS NOT NULL AND summary IS NOT NULL
+       AND channel IN (SELECT channel FROM presence WHERE identity IN ${among(identities)})`,
+    ...identities,
+  );
 }
 
 export async function dmsOf(db: Queries, identities: string[]): Promise<string[]> {
@@ -77,11 +86,41 @@ export async function conversationsIn(db: Queries, channel: string): Promise<str
   return (await db.all<{ id: string }>(sql, channel)).map(({ id }) => id);
 }
 
-/** The tool results in which a conversation may hold copies of anyone's words. */
-export async function copiesIn(db: Queries, conversation: string): Promise<number[]> {
-  const sql = `SELECT seq FROM events
-    WHERE conversation = ? AND type = 'agent.tool.finished' AND (${COPYING})`;
-  return (await db.all<{ seq: number }>(sql, conversation)).map(({ seq }) => seq);
+/** Notes that a post with these identities' words has reached a chat. Channels' ids are passed over. */
+export async function noteShown(tx: Tx, sources: string[], address: Address): Promise<void> {
+  for (const identity of sources.filter((source) => source.includes(":"))) {
+    await tx.run(
+      `INSERT INTO shown (identity, platform, account, platform_id, at) VALUES (?, ?, ?, ?, ?)
+       ON CONFLICT DO NOTHING`,
+      identity,
+      address.platform,
+      address.account,
+      address.channel,
+      tx.now,
+    );
+  }
+}
+
+/** The channels that such posts have reached, and since when. */
+export function shownIn(db: Queries, identities: string[]) {
+  return db.all<{ channel: string; at: number }>(
+    `SELECT h.id AS channel, s.at FROM shown s JOIN channels h
+       ON h.platform = s.platform AND h.account = s.account
+         AND s.platform_id IN (h.platform_id, h.former_id)
+     WHERE s.identity IN ${among(identities)}`,
+    ...identities,
+  );
+}
+
+/** The events since a time that may hold a copy of that kind, in their order. */
+export async function copiesIn(
+  db: Queries,
+  conversation: string,
+  kind: keyof typeof COPIES,
+  since: number,
+) {
+  const sql = `SELECT seq FROM events WHERE conversation = ? AND at >= ? AND (${COPIES[kind]}) ORDER BY seq`;
+  return (await db.all<{ seq: number }>(sql, conversation, since)).map(({ seq }) => seq);
 }
 
 /** Drops what a conversation's snapshots name: its past summaries, facts and recalled text. */
@@ -89,10 +128,11 @@ export async function dropSnapshotTexts(tx: Tx, conversation: string): Promise<v
   await tx.run("DELETE FROM blobs WHERE conversation = ? AND id LIKE 'text%'", conversation);
 }
 
-/** Drops what a model made of everyone's words together. */
-export async function dropDerived(tx: Tx, conversation: string): Promise<void> {
+/** Drops what a model has made of everyone's words together, since a time. */
+export async function dropDerived(tx: Tx, conversation: string, since: number): Promise<void> {
   await tx.run("UPDATE conversations SET summary = NULL WHERE id = ?", conversation);
-  await tx.run("DELETE FROM facts WHERE conversation = ? AND origin = 'summary'", conversation);
+  const sql = "DELETE FROM facts WHERE conversation = ? AND origin = 'summary' AND at >= ?";
+  await tx.run(sql, conversation, since);
 }
 
 /** Drops the undelivered letters that answer or quote any of these identities or channels. */
@@ -119,6 +159,8 @@ export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
     "DELETE FROM facts WHERE ? IN (scope, identity)",
     "DELETE FROM blobs WHERE identity = ?",
     "DELETE FROM approvals WHERE identity = ?",
+    "DELETE FROM forgotten WHERE scope = ?",
+    "DELETE FROM shown WHERE identity = ?",
     "DELETE FROM presence WHERE identity = ?",
     "DELETE FROM codes WHERE holder = ?",
     "DELETE FROM pending WHERE ? IN (identity, detail)",

@@ -17,6 +17,7 @@ interface Row {
   body: string;
 }
 
+const PAGE = 500;
 const SELECT = "SELECT seq, at, run, body FROM events WHERE conversation = ?";
 
 function toEvent({ seq, at, run, body }: Row): Event {
@@ -66,6 +67,20 @@ export async function append(
 export async function eventsAfter(db: Queries, conversation: string, seq: number, limit: number) {
   const sql = `${SELECT} AND seq > ? ORDER BY seq LIMIT ?`;
   return (await db.all<Row>(sql, conversation, seq, limit)).map(toEvent);
+}
+
+export async function eventAt(db: Queries, conversation: string, seq: number) {
+  const row = await db.get<Row>(`${SELECT} AND seq = ?`, conversation, seq);
+  return row && toEvent(row);
+}
+
+/** A conversation's whole log, a page at a time. */
+export async function* logOf(db: Queries, conversation: string): AsyncGenerator<Event> {
+  for (let after: number | undefined = 0; after !== undefined; ) {
+    const page = await eventsAfter(db, conversation, after, PAGE);
+    yield* page;
+    after = page[PAGE - 1]?.seq;
+  }
 }
 
 const FOR_PROMPT = `${SELECT} AND seq >= ? AND seq <= ? AND type IN

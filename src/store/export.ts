@@ -1,6 +1,26 @@
 import type { Queries } from "./db.ts";
 import { among } from "./sql.ts";
 
+/** Work that was handed to another channel is done in their name, but with that channel's secrets. */
+const away = (identities: string[]) =>
+  `FROM runs WHERE request LIKE '%"origin":{%' AND identity IN ${among(identities)}`;
+
+/** The runs that did such work. */
+export async function runsAway(db: Queries, identities: string[]): Promise<Set<string>> {
+  const rows = await db.all<{ id: string }>(`SELECT id ${away(identities)}`, ...identities);
+  return new Set(rows.map(({ id }) => id));
+}
+
+/** The rows of a query that ends in an identity's column, but for those from such work. */
+function atHome<Row>(db: Queries, identities: string[], sql: string) {
+  return db.all<Row>(
+    `${sql} IN ${among(identities)}
+       AND coalesce(conversation, '') NOT IN (SELECT conversation ${away(identities)})`,
+    ...identities,
+    ...identities,
+  );
+}
+
 /** The rows that are kept of an identity outside the log, for an export. */
 export async function recordsOf(db: Queries, identities: string[]) {
   const theirs = (sql: string) => db.all<object>(`${sql} IN ${among(identities)}`, ...identities);
@@ -9,9 +29,9 @@ export async function recordsOf(db: Queries, identities: string[]) {
     identities: await theirs("SELECT id, name, role FROM identities WHERE id"),
     facts: await theirs(facts),
     usage: await theirs("SELECT * FROM usage WHERE identity"),
-    approvals: await theirs("SELECT * FROM approvals WHERE identity"),
+    approvals: await atHome(db, identities, "SELECT * FROM approvals WHERE identity"),
     audit: [
-      ...(await theirs("SELECT * FROM audit WHERE subject")),
+      ...(await atHome(db, identities, "SELECT * FROM audit WHERE subject")),
       ...(await theirs("SELECT * FROM audit WHERE actor <> subject AND actor")),
     ],
   };
@@ -19,9 +39,6 @@ export async function recordsOf(db: Queries, identities: string[]) {
 
 /** The files and long tool results that came from these identities. */
 export function filesOf(db: Queries, identities: string[]) {
-  return db.all<{ id: string; conversation: string; at: number }>(
-    `SELECT id, conversation, at FROM blobs
-     WHERE identity IN ${among(identities)} AND id NOT LIKE 'text%'`,
-    ...identities,
-  );
+  const sql = "SELECT id, conversation, at FROM blobs WHERE id NOT LIKE 'text%' AND identity";
+  return atHome<{ id: string; conversation: string; at: number }>(db, identities, sql);
 }

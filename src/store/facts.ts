@@ -1,5 +1,6 @@
+import { hash } from "node:crypto";
 import type { Audience } from "./audience.ts";
-import type { Queries, Tx } from "./db.ts";
+import type { Param, Queries, Tx } from "./db.ts";
 import { among, containing } from "./sql.ts";
 
 /** Something that is kept about a person or a channel. */
@@ -52,8 +53,35 @@ export function writeFact(tx: Tx, { own }: Audience, fact: NewFact, read: Fact |
 }
 
 export function dropFacts(tx: Tx, { keeps }: Audience, key: string): Promise<Fact[]> {
-  const sql = `DELETE FROM facts WHERE scope IN ${among(keeps)} AND key = ? RETURNING ${COLUMNS}`;
-  return tx.all<Fact>(sql, ...keeps, key);
+  return drop(tx, `scope IN ${among(keeps)} AND key = ?`, ...keeps, key);
+}
+
+/** For admins alone. */
+export async function dropFactById(tx: Tx, id: number): Promise<Fact | undefined> {
+  return (await drop(tx, "id = ?", id))[0];
+}
+
+async function drop(tx: Tx, where: string, ...params: Param[]): Promise<Fact[]> {
+  const facts = await tx.all<Fact>(
+    `DELETE FROM facts WHERE ${where} RETURNING ${COLUMNS}`,
+    ...params,
+  );
+  for (const { scope, key } of facts) {
+    const sql = "INSERT INTO forgotten (scope, key_hash) VALUES (?, ?) ON CONFLICT DO NOTHING";
+    await tx.run(sql, scope, hash("sha256", key));
+  }
+  return facts;
+}
+
+/** A fact that was dropped must not come back out of the messages that it came from. */
+export async function wasForgotten(db: Queries, { sees }: Audience, key: string): Promise<boolean> {
+  const sql = `SELECT 1 FROM forgotten WHERE scope IN ${among(sees)} AND key_hash = ?`;
+  return (await db.get(sql, ...sees, hash("sha256", key))) !== undefined;
+}
+
+/** Makes room for another. Unlike a dropped fact, it may be extracted again. */
+export async function evictFact(tx: Tx, { id }: Fact): Promise<void> {
+  await tx.run("DELETE FROM facts WHERE id = ?", id);
 }
 
 export interface FactQuery {
@@ -83,9 +111,4 @@ export function listFacts(db: Queries, query: FactQuery): Promise<Fact[]> {
     containing(q),
     query.limit,
   );
-}
-
-/** For admins alone. */
-export function dropFactById(tx: Tx, id: number) {
-  return tx.get<Fact>(`DELETE FROM facts WHERE id = ? RETURNING ${COLUMNS}`, id);
 }

@@ -5,9 +5,6 @@ import type { Letter } from "./outbox.ts";
 import type { Request } from "./runs.ts";
 import { containing } from "./sql.ts";
 
-/** How long the record of a handoff outlives it. Its events and audit entries stay. */
-const KEPT_MS = 7 * 86_400_000;
-
 export type HandoffEnding = "resolved" | "failed" | "timed_out" | "stopped";
 
 /** Work that has left its conversation, and whose ending is owed to it. */
@@ -62,11 +59,6 @@ async function select(db: Queries, where: string, ...params: Param[]): Promise<H
 }
 
 export async function insertHandoff(tx: Tx, handoff: Handoff): Promise<void> {
-  await tx.run(
-    `DELETE FROM handoffs
-     WHERE state IN ('resolved', 'failed', 'timed_out', 'stopped') AND due_at < ?`,
-    tx.now - KEPT_MS,
-  );
   await tx.run(
     `INSERT INTO handoffs (id, kind, state, conversation, run, identity, linked, work, at, due_at)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
@@ -166,4 +158,14 @@ export async function dropWordsOf(tx: Tx, identity: string): Promise<void> {
 
 export async function dropHandoffsOf(tx: Tx, identity: string): Promise<void> {
   await tx.run("DELETE FROM handoffs WHERE identity = ?", identity);
+}
+
+/** Forgets up to `limit` handoffs that ended before a time. Their events and audit entries stay. */
+export function pruneHandoffs(tx: Tx, before: number, limit: number): Promise<number> {
+  return tx.run(
+    `DELETE FROM handoffs WHERE id IN (SELECT id FROM handoffs
+       WHERE state IN ('resolved', 'failed', 'timed_out', 'stopped') AND due_at < ? LIMIT ?)`,
+    before,
+    limit,
+  );
 }

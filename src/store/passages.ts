@@ -81,7 +81,7 @@ export async function indexConversations(tx: Tx, ids: string[]): Promise<void> {
 async function indexNext(tx: Tx, id: string): Promise<Entry[]> {
   const it = await tx.get<Behind>(
     `SELECT c.id, c.channel, c.thread, c.private_thread AS "privateThread", h.dm_with AS "dmWith",
-       c.version, c.indexed_to AS "indexedTo", c.run
+       c.home_thread AS "homeThread", c.version, c.indexed_to AS "indexedTo", c.run
      FROM conversations c JOIN channels h ON h.id = c.channel WHERE c.id = ? FOR UPDATE OF c`,
     id,
   );

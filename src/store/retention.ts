@@ -1,18 +1,20 @@
 import type { Tx } from "./db.ts";
+import { pruneHandoffs } from "./handoffs.ts";
 import { pruneLetters } from "./outbox.ts";
 import { dropPassages } from "./passages.ts";
 
 const ROWS = 500;
 const CONVERSATIONS = 20;
 
-/** Drops a batch of the inbox's and outbox's finished business. Gives whether there was any. */
+/** Drops a batch of finished arrivals, letters and handoffs. Gives whether there was any. */
 export async function pruneSpent(tx: Tx, before: number): Promise<boolean> {
   const arrivals = await tx.run(
     `DELETE FROM inbox WHERE position IN (
        SELECT position FROM inbox WHERE state IN ('ignored', 'handled') AND at < ? LIMIT ${ROWS})`,
     before,
   );
-  return arrivals + (await pruneLetters(tx, before, ROWS)) > 0;
+  const letters = await pruneLetters(tx, before, ROWS);
+  return arrivals + letters + (await pruneHandoffs(tx, before, ROWS)) > 0;
 }
 
 /**
@@ -40,6 +42,7 @@ export async function pruneOld(tx: Tx, before: number, keysBefore: number): Prom
       keysBefore,
     ),
     await pruneLetters(tx, before, ROWS),
+    await pruneHandoffs(tx, before, ROWS),
   ];
   return counts.some((count) => count > 0);
 }

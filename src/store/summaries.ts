@@ -34,14 +34,9 @@ export async function servedOutsider(tx: Tx, conversation: string, from: number,
   return row !== undefined;
 }
 
-/** A fact that was dropped lately must not come back out of the messages that it came from. */
-export async function wasForgotten(tx: Tx, conversation: string, key: string): Promise<boolean> {
-  const row = await tx.get(
-    `SELECT 1 FROM events WHERE conversation = ? AND body = ?
-       AND seq > (SELECT version - 1000 FROM conversations WHERE id = ?)`,
-    conversation,
-    JSON.stringify({ type: "agent.memory.updated", change: "forgotten", key }),
-    conversation,
-  );
-  return row !== undefined;
+/** Whether a summary has been written since an event, and so may tell of it. */
+export async function summarisedSince(tx: Tx, conversation: string, seq: number) {
+  const sql = "SELECT 1 FROM events WHERE conversation = ? AND seq > ? AND body = ? LIMIT 1";
+  const body = JSON.stringify({ type: "agent.memory.updated", change: "summarised" });
+  return (await tx.get(sql, conversation, seq, body)) !== undefined;
 }

@@ -39,11 +39,11 @@ export function askTool(services: Services): HubTool {
 async function askHere(tx: Tx, services: Services, run: Run, to: string, reason: string) {
   const { address, replyTo } = run.request;
   const id = newId("conv", tx.now);
-  // A thread of the asker's channel that no platform knows, and as private as the asker's own.
   const conversation = await openConversation(tx, {
     id,
     channel: run.conversation.channel,
-    address: { ...address, thread: id },
+    address,
+    thread: id,
     firstAgent: to,
     pinned: true,
   });

@@ -44,8 +44,9 @@ export function resolveTool(services: Services): HubTool {
         const message = "It waits for an approval or a handoff. Resolve it then.";
         throw new HubError("still_pending", message);
       }
-      if (!forRequester) await auditProposal(tx, handoff, run);
-      const authors = [identityOf(run.request.requester)];
+      const author = identityOf(run.request.requester);
+      if (!forRequester) await auditProposal(tx, handoff, author, run.id);
+      const authors = [author];
       const proposal = { outcome, authors, hops: forRequester ? hopsOf(run) : 0 };
 
       const target = targetNamed(services.config, handoff.work.to);
@@ -65,15 +66,15 @@ export function resolveTool(services: Services): HubTool {
   });
 }
 
-/** The outcome may repeat what its run's requester said. Their erasure finds it by this entry. */
-function auditProposal(tx: Tx, { id, conversation, work }: Handoff, run: Run) {
+/** Notes whose words an outcome may be. Their erasure finds it by this entry. */
+function auditProposal(tx: Tx, { id, conversation, work }: Handoff, actor: string, run?: string) {
   return audit(tx, {
     action: "handoff.proposed",
-    actor: identityOf(run.request.requester),
+    actor,
     subject: identityOf(work.request.requester),
     conversation,
-    run: run.id,
-    why: "The agent worded an outcome at their request",
+    run,
+    why: run ? "The agent worded an outcome at their request" : "Sent /resolve",
     detail: { handoff: id },
   });
 }
@@ -89,6 +90,7 @@ export const resolveCommand: Command = {
       return `Send \`/resolve OUTCOME\`, with up to ${OUTCOME_CHARACTERS} characters for the requester.`;
     }
     const actor = identityOf(author);
+    await auditProposal(tx, handoff, actor);
     const closing: Closing = { state: "resolved", outcome: args, actor, authors: [actor] };
     return (await closeHandoff(tx, hub, handoff, closing)) ? "" : NONE_OPEN;
   },

@@ -70,7 +70,8 @@ async function begin(tx: Tx, services: Services, schedule: Schedule, to: Destina
   if (address.dm) await openConversation(tx, { ...to, firstAgent: usual });
   const conversation = await openConversation(tx, {
     channel,
-    address: { ...address, thread },
+    address,
+    thread,
     firstAgent: job.agent ?? usual,
     pinned: true,
     token: address.platform === "api" && token ? token : undefined,

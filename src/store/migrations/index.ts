@@ -8,6 +8,7 @@ import { handoffs } from "./006-handoffs.ts";
 import { schedules } from "./007-schedules.ts";
 import { browsing } from "./008-browsing.ts";
 import { forks } from "./009-forks.ts";
+import { traces } from "./010-traces.ts";
 
 /** In order. A released migration never changes: add the next one instead. */
 export const migrations: Migration[] = [
@@ -20,4 +21,5 @@ export const migrations: Migration[] = [
   schedules,
   browsing,
   forks,
+  traces,
 ];
