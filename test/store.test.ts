@@ -88,6 +88,16 @@ function contract(place) {
     expect(after).toHaveLength(20);
   });
 
+  test("patient work is committed with no other to join, and before the store closes", async () => {
+    const config = await place();
+    const first = await open(config);
+    await first.transact((tx) => put(tx, "alone", "1"), { patient: true });
+    const last = first.transact((tx) => put(tx, "last", "2"), { patient: true });
+    await first.close();
+    await last;
+    expect(await stored(await open(config))).toEqual({ alone: "1", last: "2" });
+  });
+
   test("a listener can read what its notice tells of", async () => {
     const db = await open(await place());
     const seen = new Promise((resolve) =>

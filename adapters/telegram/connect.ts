@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Update } from "grammy/types";
 import { type Link, PlatformError, pause, reasonOf } from "../../src/protocol/index.ts";
 import type { Signal } from "./client.ts";
@@ -64,6 +65,8 @@ async function poll({ client: { api }, clock }: Parts, { link, signal, store }: 
     const updates = await api.getUpdates(request, signal);
     if (timeout === 0) link.ready();
     await store(updates);
+    // People wait for the model, so the requests that this batch has caused leave first.
+    await setImmediate();
     // Not the highest id ever seen: after an idle week the ids start again anywhere.
     const last = updates.at(-1);
     if (last) offset = last.update_id + 1;

@@ -1,7 +1,7 @@
 import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-const YOUNG_BYTES = 32_000_000;
+const YOUNG_BYTES = 16_000_000;
 
 /**
  * V8 sizes its heap for the machine, not for the work. Left alone, it lets garbage grow to four

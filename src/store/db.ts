@@ -65,8 +65,9 @@ export interface Db extends Queries {
   /**
    * Runs `work` atomically, and resolves once it is safe on disk. Concurrent transactions share a
    * commit, so `work` awaits nothing but `tx`. It may be run again, so it changes nothing but `tx`.
+   * Work that no person waits for is `patient`: it may wait a few milliseconds for a commit to share.
    */
-  transact<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+  transact<T>(work: (tx: Tx) => Promise<T>, options?: { patient?: boolean }): Promise<T>;
   notify(notice: Notice): void;
   /** Gives the function that ends the subscription. */
   listen(listener: (notice: Notice) => void): () => void;

@@ -8,6 +8,7 @@ import { migrate } from "./migrate.ts";
 
 /** The most transactions in one commit, so that a burst cannot hold the event loop for long. */
 const BATCH = 128;
+const PATIENCE_MS = 5;
 
 interface Job {
   /** Does the work, and gives what to do once it is committed. */
@@ -95,7 +96,7 @@ function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
     for (const listener of listeners) listener(notice);
   }
 
-  function transact<T>(work: (tx: Tx) => Promise<T>) {
+  function transact<T>(work: (tx: Tx) => Promise<T>, { patient = false } = {}) {
     return new Promise<T>((resolve, reject) => {
       queue.push({
         fail: (error) => reject(classify(error)),
@@ -114,8 +115,13 @@ function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
           return tasks;
         },
       });
-      flushing ??= flush();
+      if (patient) setTimeout(startFlushing, PATIENCE_MS);
+      else startFlushing();
     });
+  }
+
+  function startFlushing() {
+    if (queue.length > 0) flushing ??= flush();
   }
 
   // A batch starts on a fresh turn of the event loop and awaits only settled promises. Nothing
@@ -163,6 +169,7 @@ function wrap(file: Database.Database, clock: Clock, unlock: () => void): Db {
       return () => listeners.delete(listener);
     },
     async close() {
+      startFlushing();
       while (flushing) await flushing;
       file.close();
       unlock();

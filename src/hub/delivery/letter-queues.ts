@@ -1,5 +1,5 @@
 import { reasonOf } from "../../protocol/index.ts";
-import { StoreUnavailable } from "../../store/db.ts";
+import { StoreUnavailable, type Tx } from "../../store/db.ts";
 import { isBehind, markDelivered, markFailed } from "../../store/outbox.ts";
 import type { Context, Outcome, Platform } from "./context.ts";
 import { Halt } from "./failures.ts";
@@ -70,22 +70,21 @@ export function createQueues(
     const outcome = error === undefined ? successOf(outgoing) : { error };
     if (error !== undefined) log.error({ letter: id, reason: error }, "A letter was not delivered");
     let hookFailures = 0;
-    await context.withStore(() =>
-      db.transact(async (tx) => {
-        const ours = await (error === undefined
-          ? markDelivered(tx, held, outgoing)
-          : markFailed(tx, held, outgoing, error));
-        if (!ours || !outcome || hookFailures >= HOOK_TRIES) return;
-        try {
-          await context.onSettled(tx, { ...letter, id }, outcome);
-        } catch (cause) {
-          if (cause instanceof StoreUnavailable) throw cause;
-          hookFailures++;
-          log.error({ letter: id, reason: reasonOf(cause) }, "A letter's ending was not handled");
-          throw cause;
-        }
-      }),
-    );
+    async function record(tx: Tx) {
+      const ours = await (error === undefined
+        ? markDelivered(tx, held, outgoing)
+        : markFailed(tx, held, outgoing, error));
+      if (!ours || !outcome || hookFailures >= HOOK_TRIES) return;
+      try {
+        await context.onSettled(tx, { ...letter, id }, outcome);
+      } catch (cause) {
+        if (cause instanceof StoreUnavailable) throw cause;
+        hookFailures++;
+        log.error({ letter: id, reason: reasonOf(cause) }, "A letter's ending was not handled");
+        throw cause;
+      }
+    }
+    await context.withStore(() => db.transact(record, { patient: true }));
   }
 
   return {
