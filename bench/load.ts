@@ -98,7 +98,7 @@ export async function measureLoad(rig: Rig, open: () => Ask | Promise<Ask>, load
  * Starts a bot, and gives the time to its first reply and its memory once it is quiet again. Where
  * the platform keeps messages, the first one is already waiting.
  */
-export async function measureStart(rig: Rig, chats: Chats, start: () => Promise<unknown>) {
+async function measureStart(rig: Rig, chats: Chats, start: () => Promise<unknown>) {
   const greet = () => converse(rig, chats.open().ask, 1);
   const began = performance.now();
   const started = start();

@@ -1,4 +1,3 @@
-import { fileURLToPath } from "node:url";
 import * as discord from "../adapters/discord/render.ts";
 import * as slack from "../adapters/slack/render.ts";
 import * as telegram from "../adapters/telegram/render.ts";
@@ -41,8 +40,7 @@ const SHAPES: Record<string, Shape> = {
 export interface RenderingResult {
   platform: string;
   shape: string;
-  /** A streamed answer of 20 kB, and one of 200 kB. */
-  small: number;
+  /** A streamed answer of 200 kB, and that over one of 20 kB. */
   large: number;
   ratio: number;
   /** The final reply of 200 kB. It is the longest step, since previews are spread over time. */
@@ -66,7 +64,6 @@ export function measureRendering(): RenderingResult[] {
       return {
         platform: name,
         shape,
-        small: median((round) => round.small),
         large: median((round) => round.large),
         ratio: median((round) => round.large / round.small),
         final: median((round) => round.final),
@@ -107,5 +104,3 @@ function cpuOf(work: () => void): number {
     if (spent >= SAMPLE_MS) return spent / times;
   }
 }
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.table(measureRendering());

@@ -11,7 +11,7 @@ import { type Behaviour, startScript } from "./script.ts";
 
 export const TOKEN = "benchmark-admin-token";
 /** On the project's disk, since the system's temporary folder may be memory, where fsync is free. */
-export const SCRATCH = fileURLToPath(new URL("../.build/bench-runs", import.meta.url));
+const SCRATCH = fileURLToPath(new URL("../.build/bench-runs", import.meta.url));
 const PATIENCE_MS = 300_000;
 
 export interface RigOptions {

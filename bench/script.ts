@@ -22,7 +22,7 @@ export interface Turn {
 export type Behaviour = (turn: Turn, asked: Asked) => Scripted | Promise<Scripted>;
 
 /** Plain words, which differ from one seed to the next. */
-export function prose(words: number, seed: number): string {
+function prose(words: number, seed: number): string {
   const wordAt = (at: number) => WORDS[(seed * 7 + at * (1 + (seed % 5))) % WORDS.length];
   return Array.from({ length: words }, (_, at) => wordAt(at)).join(" ");
 }

@@ -70,6 +70,7 @@ async function followOneRequest() {
   await hear(telegram, telegram.dm(ana), "The outcome will come back here");
 
   const card = await hear(slack, billing, "needs approval");
+  await hear(slack, billing, "once they decide");
   print(slack, billing, maya.name, "(clicks Approve)");
   slack.click(maya, card, "Approve");
   await hear(slack, billing, "called in");

@@ -58,7 +58,7 @@ async function beside(text, start) {
     /https?:\/\/\w/,
   );
   const { command, variables } = await start(text.replace(USUAL_HUB, host), folder, port);
-  const named = { HUB: api.url, PARTYLINE_URL: api.url, TOKEN, RUN: run };
+  const named = { HUB: api.url, TOKEN, RUN: run };
   const options = { cwd: folder, env: { PATH: install(folder), ...env, ...named, ...variables } };
   return new Promise((resolve) => {
     const child = execFile(command[0], command.slice(1), options, (error, stdout, stderr) =>

@@ -91,12 +91,15 @@ async function measurePast(rig: Rig, messages: number): Promise<Row[]> {
 
   const db = await openSqlite(rig.dataDir, systemClock);
   const times: number[] = [];
+  let found = 0;
   for (let n = 0; n < SEARCHES; n++) {
     const began = performance.now();
-    await searchText(db, await dmOf(db, userOf(n)), words(2 + (n % 5)));
+    const audience = await dmOf(db, userOf(n % Math.ceil(messages / 2 / TURNS_EACH)));
+    if ((await searchText(db, audience, words(2 + (n % 5)))).length > 0) found++;
     times.push(performance.now() - began);
   }
   await db.close();
+  if (found < SEARCHES / 2) throw new Error(`Only ${found} searches found anything.`);
 
   const full = restAt(rig, (await rig.startHub()).url);
   const empty = restAt(rig, (await rig.startHub({ PARTYLINE_DATA_DIR: "empty" })).url);

@@ -42,7 +42,7 @@ function measureRecall(settings: Settings, past: number) {
 }
 
 /**
- * The hub indexes for recall half a minute after a turn, which is after other scenarios have ended.
+ * The hub indexes for recall every half minute, by when other scenarios have ended.
  * This waits for that work, so that the CPU which they leave out is shown.
  */
 export const upkeep: Scenario = async function* (settings) {

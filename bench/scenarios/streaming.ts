@@ -102,7 +102,7 @@ export const rendering: Scenario = async function* () {
     yield {
       name: `Rendering 200 kB for ${NAMES[platform]}, the worst of ${shapes.length} shapes`,
       figures: { cpu: worst("large"), other: worst("ratio") },
-      unit: "times the CPU of 20 kB",
+      unit: `times the CPU of 20 kB (${shapes.find((it) => it.ratio === worst("ratio"))?.shape})`,
       targets: { other: LINEAR },
     };
     yield {

@@ -13,7 +13,7 @@ const config = {
 };
 
 /** Conversations too short for a summary, so that the model calls are those of the answers. */
-export function briefLoads({ quick }: Settings): { small: Load; large: Load } {
+function briefLoads({ quick }: Settings): { small: Load; large: Load } {
   return {
     small: { chats: quick ? 2 : 20, turns: 4, alone: quick ? 1 : 5 },
     large: { chats: quick ? 10 : 250, turns: 4, alone: quick ? 1 : 10 },

@@ -177,5 +177,4 @@ export const configSchema = fileSchema.extend({
 export type Config = z.output<typeof configSchema>;
 export type ConfigInput = z.input<typeof configSchema>;
 export type AgentConfig = z.output<typeof agent>;
-export type Flow = z.output<typeof flow>;
 export type Limits = Config["limits"];

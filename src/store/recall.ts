@@ -46,7 +46,7 @@ export async function indexBatch(db: Db, audience?: Audience): Promise<boolean> 
 }
 
 /** Makes what was just said findable. */
-export async function catchUp(db: Db, audience?: Audience): Promise<void> {
+async function catchUp(db: Db, audience?: Audience): Promise<void> {
   for (let batch = 0; batch < CATCH_UP_BATCHES; batch++) {
     if (!(await indexBatch(db, audience))) return;
   }

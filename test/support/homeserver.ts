@@ -3,8 +3,8 @@ import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { listenOnLoopback } from "../../src/testing/wire.ts";
 
-export const BOT = "@bot:example.org";
-export const ROOM = "!office:example.org";
+const BOT = "@bot:example.org";
+const ROOM = "!office:example.org";
 
 /** As much of Matrix's client-server API as one bot in one room needs. */
 export async function startHomeserver() {

@@ -58,8 +58,6 @@ export function remarkOf(message: Message): string {
   return message.role === "user" ? PROMPT + text : `${text}\n`;
 }
 
-export type Transcript = ReturnType<typeof transcript>;
-
 /** Writes a conversation as it happens. All that others wrote passes through `tame`. */
 export function transcript(write: (text: string) => void) {
   /** What has been shown of the message that the model is writing. */

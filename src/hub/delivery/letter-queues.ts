@@ -84,7 +84,9 @@ export function createQueues(
         throw cause;
       }
     }
-    await context.withStore(() => db.transact(record, { patient: true }));
+    // The lane's next letter waits for this, and so may the feature that has tagged it.
+    const patient = queues.get(outgoing.lane)?.length === 0 && !letter.tag;
+    await context.withStore(() => db.transact(record, { patient }));
   }
 
   return {
