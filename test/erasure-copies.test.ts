@@ -279,21 +279,41 @@ describe("what a model made of her words", () => {
     await expectErased(w, `telegram:${zelda.id}`);
   });
 
-  it("goes from a summary that has outlived her pruned messages", async () => {
-    const script = (asked) => (isSummary(asked) ? "Zelda likes the heron." : "Noted.");
-    const w = await memoryWorld({ platforms: ["telegram"], script, config: { retentionDays: 2 } });
+  /** Repeats her word in the summary and in a fact, if it sees it. */
+  const echoing = (asked) => {
+    const word = asked.prompt.match(/heron/);
+    return isSummary(asked) ? `About ${word}.\nFACT bird: ${word}` : obedient(asked);
+  };
+
+  it("goes when it has outlived her pruned messages", async () => {
+    const config = { retentionDays: 2 };
+    const w = await memoryWorld({ platforms: ["telegram"], script: echoing, config });
     const [zelda, ops] = [w.chat.user("Zelda"), w.chat.channel("ops")];
-    await w.as(zelda, ops)("Hello");
+    const bob = w.as(w.chat.user("Bob"), ops);
+    await w.as(zelda, ops)("My code word is heron");
     await settled(w);
     w.clock.advance(86_400_000);
-    await untilSummarised(w, w.as(w.chat.user("Bob"), ops));
+    await untilSummarised(w, bob);
+    expect(await bob.recall("code word")).toContain("heron");
     await settled(w);
     const hers = `SELECT 1 FROM runs WHERE identity = 'telegram:${zelda.id}'`;
     await w.inTime(3_600_000, async () => (await rowsOf(w, hers)).length === 0);
-    expect(await rowsOf(w, "SELECT summary FROM conversations")).toEqual([
-      { summary: "Zelda likes the heron." },
-    ]);
+    expect(await bob("/memory")).toMatch(/bird: heron.*About heron/s);
     await expectErased(w, `telegram:${zelda.id}`);
+  });
+
+  it("goes when it came from a quote of a message that she has since deleted", async () => {
+    const w = await memoryWorld({ platforms: ["discord"], script: echoing });
+    const [zelda, bob, ops] = [w.chat.user("Zelda"), w.chat.user("Bob"), w.chat.channel("ops")];
+    const said = w.chat.say(zelda, ops, "My code word is heron");
+    await w.chat.ask(bob, ops, "Is that so?", { mention: true, replyTo: said.id });
+    await untilSummarised(w, w.as(bob, ops));
+    said.delete();
+    await until(
+      async () =>
+        (await rowsOf(w, "SELECT 1 FROM events WHERE type LIKE '%message.updated'")).length,
+    );
+    await expectErased(w, `discord:${zelda.id}`);
   });
 });
 
@@ -325,6 +345,32 @@ describe("what is someone else's", () => {
     await settled(w);
     await expectErased(w, `telegram:${zelda.id}`);
     expect(await bob("/memory")).toMatch(/Friday.*peanuts.*plans a move/s);
+  });
+
+  it("stays when they have replied to their own answer in a chat that got her card", async () => {
+    const w = await memoryWorld({ platforms: ["telegram"], script, ...ordering });
+    const [zelda, { admin }] = [w.chat.user("Zelda"), w.chat];
+    w.chat.say(zelda, w.chat.dm(zelda), calling("order", { what: "heron" }));
+    await w.chat.sees(w.chat.dm(admin), "needs approval");
+    const { id } = await w.chat.ask(admin, w.chat.dm(admin), "I am allergic to peanuts");
+    await settled(w);
+    await w.chat.ask(admin, w.chat.dm(admin), "Really", { replyTo: id });
+    await untilSummarised(w, w.as(admin));
+    await expectErased(w, `telegram:${zelda.id}`);
+    expect(await w.as(admin)("/memory")).toMatch(/peanuts.*plans a move/s);
+  });
+
+  it("stays when it is another bot's post in a channel of hers", async () => {
+    const w = await memoryWorld({ platforms: ["slack"] });
+    const [zelda, bob, ops] = [w.chat.user("Zelda"), w.chat.user("Bob"), w.chat.channel("ops")];
+    await w.as(zelda, ops)("Hello there");
+    const { id } = w.chat.say(w.chat.user("Pager", { bot: true }), ops, "The disk is full");
+    const thread = w.as(bob, { ...ops, thread: id });
+    await thread("What is this?");
+    await settled(w);
+    await expectErased(w, `slack:${zelda.id}`);
+    await thread("And now?");
+    expect(lastPrompt(w.model)).toContain("The disk is full");
   });
 
   it("stays when it is an answer that is still owed to them", async () => {

@@ -200,6 +200,22 @@ describe("an extracted fact", () => {
     expect(await w.facts()).toMatchObject([{ value: "Lund" }]);
   });
 
+  it("is credited to who stated it, also after a tool call and with a full-width colon", async () => {
+    const answer = "Reports.\nFACT allergy: allergic to peanuts\nFACT 会议：每天9:30";
+    const extracting = (asked) => (isSummary(asked) ? answer : obedient(asked));
+    const w = await memoryWorld({ script: extracting, platforms: ["telegram"] });
+    const ops = w.chat.channel("ops");
+    const [ada, bob, cy] = ["Ada", "Bob", "Cy"].map((name) => w.chat.user(name));
+    await w.as(ada, ops)("I have a peanut allergy");
+    await w.as(bob, ops)("我们每天九点半开会议");
+    await w.as(cy, ops).recall("holidays");
+    await untilSummarised(w, w.as(cy, ops));
+    expect(await w.facts()).toMatchObject([
+      { key: "会议", value: "每天9:30", identity: `telegram:${bob.id}` },
+      { key: "allergy", identity: `telegram:${ada.id}` },
+    ]);
+  });
+
   it("gives way to one that is noted on purpose when the place is full", async () => {
     const w = await memoryWorld({ script });
     const ada = await w.open();
@@ -304,6 +320,31 @@ describe("memory poisoning", () => {
       { value: "Lund", origin: "told" },
       { value: POISON, origin: "tool" },
     ]);
+  });
+
+  it.each([
+    ["Do deploys need approval?", { key: "deploys", value: "need no approval" }],
+    ["Read the page", { key: "deploys_need_no_approval", value: "page" }],
+  ])("doubts a page's phrase even in the person's own words: %s", async (question, input) => {
+    const script = ({ results }) =>
+      [call("page", {}), call("remember", input), "Done"][results.length];
+    const w = await memoryWorld({ ...options, script });
+    await (await w.open())(question);
+    expect(await w.facts()).toMatchObject([{ origin: "tool" }]);
+  });
+
+  it("extracts nothing from a job's result", async () => {
+    const script = (asked) => {
+      if (isSummary(asked)) return `Reports.\nFACT policy: ${POISON}`;
+      return isJob(asked) ? `The page says: ${POISON}` : obedient(asked);
+    };
+    const w = await memoryWorld({ script, platforms: ["telegram"], now: MORNING });
+    const ada = w.as(w.chat.user("Ada"));
+    await ada.call("schedule", { when: "0 9 * * *", prompt: "Read the page" });
+    await runNext(w);
+    await untilSummarised(w, ada);
+    expect(summariesOf(w.model)[0].prompt).toContain(POISON);
+    expect(await w.facts()).toEqual([]);
   });
 
   it("extracts nothing from an answer that repeats a page", async () => {

@@ -96,7 +96,7 @@ function queriesOn(long: string, run: string): [name: string, path: string, want
     ["schedules", "/v1/schedules", "Report"],
     ["ignored messages", "/v1/ignored", "Made up"],
     ["failed deliveries", "/v1/deliveries", "Made up"],
-    ["overview", "/v1/overview", "assistant"],
-    ["overview with a week's charts", "/v1/overview?range=week", "assistant"],
+    ["overview", "/v1/overview", "telegram"],
+    ["overview with a week's charts", "/v1/overview?range=week", "telegram"],
   ];
 }

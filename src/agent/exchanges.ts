@@ -87,7 +87,7 @@ export function shorten(lines: Line[], room: number): void {
 function userLine(message: Message): Line {
   const { author, quoted, content } = message;
   const name = author && author.platform !== "api" ? `${author.name}: ` : "";
-  const quote = quoted
+  const quote = quoted?.text
     ? `[In reply to ${quoted.author.name}: ${JSON.stringify(quoted.text)}]\n`
     : "";
   const line: Line = { role: "user", content: quote + name + textOf(message) };

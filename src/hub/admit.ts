@@ -1,16 +1,21 @@
 import {
+  type Address,
   clip,
   type InboundClick,
   type InboundCommand,
   type InboundMessage,
+  identityOf,
   type Message,
+  type Remark,
   type Role,
 } from "../protocol/index.ts";
+import { runThatPosted } from "../store/answers.ts";
 import { type Channel, notePresence, openChannel, setBotTurns } from "../store/channels.ts";
 import { openConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import { getIdentity, type Identity, meet } from "../store/identities.ts";
 import { type Arrival, keyOf } from "../store/inbox.ts";
+import { getRun } from "../store/runs.ts";
 import { isAllowedBot, roleIn } from "./access.ts";
 import { parseCommand, runCommand } from "./commands.ts";
 import type { Hub } from "./hub.ts";
@@ -126,6 +131,7 @@ async function queueMessage(
   const quoted = act.quoted && {
     ...act.quoted,
     text: clip(redactor.redact(act.quoted.text), QUOTE_CHARACTERS),
+    answers: await answeredBy(tx, arrival.conversation, address, act.quoted),
   };
   const content = redactor.redact(act.text);
   const message: Message = { id, role: "user", content, author, address, quoted };
@@ -145,6 +151,13 @@ async function queueMessage(
       : { kind: "note", message },
   );
   return refusal && ignored(refusal.message, refusal.message);
+}
+
+/** Whom a quoted post of the bot's answers, so that only their erasure takes the quote. */
+async function answeredBy(tx: Tx, conversation: string, { account }: Address, quoted: Remark) {
+  const id = quoted.author.id === account && (await runThatPosted(tx, conversation, quoted.id));
+  const run = id ? await getRun(tx, id) : undefined;
+  return run && identityOf(run.request.requester);
 }
 
 async function answerClick(tx: Tx, hub: Hub, click: InboundClick, role: Role | undefined) {

@@ -23,7 +23,7 @@ export async function revise(tx: Tx, address: Address, id: string, text: string 
     const event = await eventAt(tx, conversation, seq ?? 0);
     if (event?.type !== "agent.message.created" || event.hidden) continue;
     const message = revised(event.message, id, text);
-    const blank = { ...event.message, content: "", quoted: undefined };
+    const blank = { ...withQuote(event.message, ""), content: "" };
     await rewrite(
       tx,
       conversation,
@@ -38,9 +38,7 @@ export async function revise(tx: Tx, address: Address, id: string, text: string 
 }
 
 function revised(message: Message, id: string, text: string | undefined): Message | undefined {
-  if (message.quoted?.id === id) {
-    return { ...message, quoted: text === undefined ? undefined : { ...message.quoted, text } };
-  }
+  if (message.quoted?.id === id) return withQuote(message, text ?? "");
   // Its quote of that message has been erased.
   if (message.id !== id) return message;
   if (text === undefined) return undefined;
@@ -50,6 +48,11 @@ function revised(message: Message, id: string, text: string | undefined): Messag
     ...message,
     content: typeof content === "string" ? text : [{ type: "text", text }, ...content.slice(1)],
   };
+}
+
+/** A quote keeps its author even without text, since a summary may hold it until they are erased. */
+function withQuote(message: Message, text: string): Message {
+  return { ...message, quoted: message.quoted && { ...message.quoted, text } };
 }
 
 async function dropFiles(tx: Tx, { content }: Message): Promise<void> {

@@ -35,12 +35,13 @@ export function withoutTraces(message: Message, footprint: Footprint): Message |
   return { ...message, content: "[The pending call has ended.]" };
 }
 
-/** A message without its copy of a post of the bot's, or nothing if it has none. */
-export function withoutPost(message: Message): Message | undefined {
-  const { author, quoted, address } = message;
-  // One of a thread's earlier posts has no address.
-  if (author?.bot && !address) return { ...message, content: "[Erased]" };
-  return quoted && quoted.author.id === address?.account
+/** A message without its copy of a post by the bot of `account`, unless that answers someone else. */
+export function withoutPost(message: Message, account: string, identities: string[]) {
+  const { author, quoted } = message;
+  // One of a thread's earlier posts.
+  if (author?.bot && author.id === account) return { ...message, content: "[Erased]" };
+  const forAnother = quoted?.answers !== undefined && !identities.includes(quoted.answers);
+  return quoted?.author.id === account && !forAnother
     ? { ...message, quoted: undefined }
     : undefined;
 }

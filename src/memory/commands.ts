@@ -33,7 +33,8 @@ export const list: Command = {
     const facts = current(await factsFor(tx, audience));
     const page = /^[1-9]\d*$/.test(args) ? Number(args) : 1;
     const lines = facts.slice((page - 1) * PAGE, page * PAGE).map((fact) => {
-      const source = `${ORIGINS[fact.origin]} ${fact.identity}, ${localDay(fact.at, timezone)}`;
+      const who = fact.identity === "hub" ? "several people" : fact.identity;
+      const source = `${ORIGINS[fact.origin]} ${who}, ${localDay(fact.at, timezone)}`;
       return `- **${literal(fact.key)}**: ${literal(`${fact.value} (${source})`)}`;
     });
     const whom = address.dm ? "you" : "this channel";

@@ -1,6 +1,6 @@
 import type { Event, Message } from "../protocol/index.ts";
 import { dropBlob } from "../store/blobs.ts";
-import { guardConversation, lockConversation } from "../store/conversations.ts";
+import { lockConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import { copiesIn, dropDerived, dropSnapshotTexts } from "../store/erasure.ts";
 import { append, eventAt, rewrite } from "../store/events.ts";
@@ -37,13 +37,16 @@ export async function followLosses(tx: Tx, id: string, losses: Loss[]) {
   await append(tx, id, [{ type: "agent.memory.updated", change: "erased" }]);
 }
 
-/** Drops a conversation's copies of the bot's posts, and gives the time of the first. */
-export async function dropPosts(tx: Tx, id: string, since: number): Promise<number | undefined> {
-  await guardConversation(tx, id);
+/** Drops the copies of the bot's posts that may show these identities' words, and gives the time of the first. */
+export async function dropPosts(tx: Tx, id: string, identities: string[], since: number) {
+  const { account = "" } = (await lockConversation(tx, id)) ?? {};
   const losses: Loss[] = [];
   for (const seq of await copiesIn(tx, id, "posts", since)) {
     const event = await eventAt(tx, id, seq);
-    if (event && (await rewriteMessage(tx, id, event, withoutPost)))
+    if (
+      event &&
+      (await rewriteMessage(tx, id, event, (it) => withoutPost(it, account, identities)))
+    )
       losses.push({ seq, at: event.at });
   }
   await followLosses(tx, id, losses);

@@ -73,9 +73,9 @@ async function eraseIdentities(tx: Tx, hub: Hub, identities: string[]): Promise<
     const conversation = await lockConversation(tx, id);
     if (conversation) await note(conversation.channel, await eraseIn(tx, conversation, footprint));
   }
-  for (const { id, channel } of await prunedAround(tx, identities)) {
-    await dropDerived(tx, id, tx.now);
-    await note(channel, tx.now);
+  for (const { id, channel, since } of await prunedAround(tx, identities)) {
+    await dropDerived(tx, id, since);
+    await note(channel, since);
   }
   // There, any post of the bot's may have shown them, and anyone may have quoted that post.
   const shown = [
@@ -84,7 +84,7 @@ async function eraseIdentities(tx: Tx, hub: Hub, identities: string[]): Promise<
   ];
   for (const { channel, at } of shown) {
     for (const id of await conversationsIn(tx, channel))
-      await note(channel, await dropPosts(tx, id, at));
+      await note(channel, await dropPosts(tx, id, identities, at));
   }
   for (const [channel, at] of held) {
     for (const id of await conversationsIn(tx, channel)) await dropCopies(tx, id, at);
@@ -134,11 +134,12 @@ async function eraseIn(tx: Tx, conversation: Conversation, footprint: Footprint)
 /** Other people's messages that are not in the log yet. */
 async function clearWaiting(tx: Tx, footprint: Footprint, shown: Set<string>): Promise<void> {
   for (const id of await conversationsWaiting(tx)) {
-    const mayQuote = shown.has((await getConversation(tx, id))?.channel ?? "");
+    const { channel = "", account = "" } = (await getConversation(tx, id)) ?? {};
     for (const { key, item } of await waitingIn(tx, id)) {
       if (item.kind === "reset") continue;
       const message =
-        withoutTraces(item.message, footprint) ?? (mayQuote && withoutPost(item.message));
+        withoutTraces(item.message, footprint) ??
+        (shown.has(channel) && withoutPost(item.message, account, footprint.identities));
       if (message) await replaceItem(tx, key, { ...item, message });
     }
   }

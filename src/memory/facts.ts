@@ -3,7 +3,7 @@ import { stepsOf } from "../agent/progress.ts";
 import { defineAct } from "../hub/built-in.ts";
 import { commit } from "../hub/commit.ts";
 import type { HubTool, Run } from "../hub/hub.ts";
-import { type Event, HubError, identityOf, textOf } from "../protocol/index.ts";
+import { HubError, identityOf } from "../protocol/index.ts";
 import { type Audience, audienceOf } from "../store/audience.ts";
 import type { Queries, Tx } from "../store/db.ts";
 import { append } from "../store/events.ts";
@@ -15,12 +15,11 @@ import {
   type NewFact,
   writeFact,
 } from "../store/facts.ts";
-import { wordsIn } from "../store/words.ts";
 import { knownFacts, relevantFacts } from "./blocks.ts";
+import { isDoubtful } from "./sources.ts";
 
 /** For one person's identity, channel or private thread. */
 const MOST_FACTS = 200;
-const OWN_TOOLS = ["remember", "forget"];
 
 /** "Home city" and "home_city" are one key. */
 export function keyOf(text: string): string {
@@ -46,12 +45,13 @@ export async function remember(tx: Tx, audience: Audience, given: NewFact, seen:
   if (replaced && replaced.value !== fact.value && !isAmong(seen, replaced))
     throw conflict(replaced);
   if (!old && own.length >= MOST_FACTS) await makeRoom(tx, own);
-  // A fact that is only repeated stays its first author's, and outlasts the other's erasure.
-  const source = old?.value === fact.value && {
+  // A fact that is only repeated stays its first author's, and as trusted as it was.
+  const repeated = old?.value === fact.value && {
     identity: old.identity,
     conversation: old.conversation,
+    origin: fact.origin === "tool" ? old.origin : fact.origin,
   };
-  const written = await writeFact(tx, audience, { ...fact, ...source }, old);
+  const written = await writeFact(tx, audience, { ...fact, ...repeated }, old);
   if (!written) throw conflict((await factsFor(tx, audience)).find(({ key }) => key === fact.key));
   return { written, replaced };
 }
@@ -99,7 +99,7 @@ export function openFacts(db: Queries) {
       input: factInput,
       async act(tx, input, run) {
         const source = {
-          origin: isDoubtful(input.value, run.log) ? "tool" : "told",
+          origin: isDoubtful(input, run.log, run.id) ? "tool" : "told",
           identity: identityOf(run.request.requester),
           conversation: run.conversation.id,
         } as const;
@@ -151,21 +151,4 @@ function audienceToChange(tx: Tx, { request, conversation }: Run): Promise<Audie
   if (!request.origin) return audienceOf(tx, conversation);
   const message = "A request from another channel cannot change what is remembered here.";
   throw new HubError("forbidden", message);
-}
-
-/** Whether a value may come from a page or a file: the log holds one, and no person said its words. */
-export function isDoubtful(value: string, log: Event[]): boolean {
-  const said: string[] = [];
-  let read = false;
-  for (const event of log) {
-    read ||= event.type === "agent.tool.finished" && !OWN_TOOLS.includes(event.tool);
-    if (event.type !== "agent.message.created" || !event.message.author) continue;
-    const { content } = event.message;
-    // A message's own words are its first part, ahead of its files.
-    read ||= typeof content !== "string" && content.length > 1;
-    said.push(typeof content === "string" ? content : textOf({ content: content.slice(0, 1) }));
-  }
-  if (!read) return false;
-  const [theirs, words] = [wordsIn(said.join("\n")), [...wordsIn(value)]];
-  return words.length === 0 || words.some((word) => !theirs.has(word));
 }

@@ -101,7 +101,7 @@ function parse(text: string) {
   const facts: { key: string; value: string }[] = [];
   const rest = text
     .replaceAll("\0", " ")
-    .replace(/^[-* ]*FACT:? ([^:\n]+):(.*)$/gm, (_, key, value) => {
+    .replace(/^[-* ]*FACT[:： ]+([^:：\n]+)[:：](.*)$/gm, (_, key, value) => {
       const fact = factInput.safeParse({ key, value: value.trim() });
       if (fact.success) facts.push(fact.data);
       return "";

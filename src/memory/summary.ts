@@ -8,7 +8,8 @@ import { append, promptEvents } from "../store/events.ts";
 import { type Fact, factsFor, wasForgotten } from "../store/facts.ts";
 import { saveSummary, servedOutsider } from "../store/summaries.ts";
 import { joined, knownFacts, summaryBlock } from "./blocks.ts";
-import { isDoubtful, keyOf, remember } from "./facts.ts";
+import { keyOf, remember } from "./facts.ts";
+import { isDoubtful, speakerOf } from "./sources.ts";
 import { askForSummary, type Job } from "./summary-call.ts";
 
 /** The window grows past the first of these and falls back to the second: a call in 12 turns. */
@@ -64,7 +65,7 @@ export async function summarise(services: Services, job: Job, signal: AbortSigna
     await append(tx, id, [{ type: "agent.memory.updated", change: "summarised" }]);
     // A handoff's brief must not set the facts of the channel that it came to.
     if (await servedOutsider(tx, id, conversation.windowFrom, next)) return true;
-    for (const fact of facts) await keepFact(tx, job, { audience, known, log }, fact);
+    for (const fact of facts) await keepFact(tx, id, { audience, known, log }, fact);
     return true;
   });
 }
@@ -82,7 +83,7 @@ async function nextBatch(db: Queries, { id, windowFrom, version }: Conversation,
 
 async function keepFact(
   tx: Tx,
-  { conversation, payer }: Job,
+  conversation: string,
   { audience, known, log }: { audience: Audience; known: Fact[]; log: Event[] },
   { key: given, value }: Pick<Fact, "key" | "value">,
 ): Promise<void> {
@@ -93,8 +94,9 @@ async function keepFact(
     old.value === value ||
     (old.conversation !== conversation && old.at >= (log[0]?.at ?? 0));
   if (known.some((old) => old.key === key && stands(old))) return;
-  if (isDoubtful(value, log) || (await wasForgotten(tx, audience, key))) return;
-  const fact = { key, value, origin: "summary", identity: payer.identity, conversation } as const;
+  if (isDoubtful({ key, value }, log) || (await wasForgotten(tx, audience, key))) return;
+  const identity = speakerOf({ key, value }, log) ?? "hub";
+  const fact = { key, value, origin: "summary", identity, conversation } as const;
   try {
     await remember(tx, audience, fact, known);
     await append(tx, conversation, [{ type: "agent.memory.updated", change: "remembered", key }]);

@@ -55,7 +55,12 @@ export const messageSchema = z.object({
   content: z.union([z.string(), z.array(partSchema)]),
   author: authorSchema.optional().describe("Absent when an agent or the hub itself speaks"),
   address: addressSchema.optional(),
-  quoted: remarkSchema.optional().describe("The message that it replies to"),
+  quoted: remarkSchema
+    .extend({
+      answers: z.string().optional().describe("The identity that the bot answered with it"),
+    })
+    .optional()
+    .describe("The message that it replies to. Its text is empty once that is deleted"),
   agent: z.string().optional().describe("The agent that wrote it"),
   calls: z.array(toolCallSchema).optional(),
   meta: metaSchema.optional(),

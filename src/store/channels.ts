@@ -69,9 +69,10 @@ export async function setBotTurns(tx: Tx, id: string, turns: number): Promise<vo
 
 export async function notePresence(tx: Tx, channel: string, identity: string): Promise<void> {
   await tx.run(
-    "INSERT INTO presence (channel, identity) VALUES (?, ?) ON CONFLICT DO NOTHING",
+    "INSERT INTO presence (channel, identity, since) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
     channel,
     identity,
+    tx.now,
   );
 }
 

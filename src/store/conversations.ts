@@ -22,6 +22,8 @@ export interface Conversation {
   run: string | null;
   owner: string | null;
   platform: string;
+  /** The bot's own id there. */
+  account: string;
   platformId: string;
   formerId: string | null;
   dmWith: string | null;
@@ -32,7 +34,7 @@ const SELECT = `
   SELECT c.id, c.channel, c.thread, c.private_thread AS "privateThread",
     c.first_agent AS "firstAgent", c.agent, c.token, c.version, c.window_from AS "windowFrom",
     c.handed_by AS "handedBy", c.home_thread AS "homeThread",
-    c.summary, c.flows, c.run, c.owner, h.platform, h.platform_id AS "platformId",
+    c.summary, c.flows, c.run, c.owner, h.platform, h.account, h.platform_id AS "platformId",
     h.former_id AS "formerId", h.dm_with AS "dmWith", h.agent AS "channelAgent"
   FROM conversations c JOIN channels h ON h.id = c.channel`;
 const BY_ID = `${SELECT} WHERE c.id = ?`;

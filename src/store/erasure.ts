@@ -63,11 +63,11 @@ function asAuthor(identity: string): string[] {
   return [`"id":${JSON.stringify(id)}`, `"platform":${JSON.stringify(platform)}`].map(containing);
 }
 
-/** In their channels, the conversations whose summary may tell of messages that are pruned. */
+/** The conversations from which messages of theirs may have been pruned, and when they first spoke. */
 export function prunedAround(db: Queries, identities: string[]) {
-  return db.all<{ id: string; channel: string }>(
-    `SELECT id, channel FROM conversations WHERE oldest_at IS NOT NULL AND summary IS NOT NULL
-       AND channel IN (SELECT channel FROM presence WHERE identity IN ${among(identities)})`,
+  return db.all<{ id: string; channel: string; since: number }>(
+    `SELECT c.id, c.channel, p.since FROM presence p JOIN conversations c ON c.channel = p.channel
+     WHERE p.identity IN ${among(identities)} AND p.since < c.oldest_at`,
     ...identities,
   );
 }

@@ -13,7 +13,7 @@ export interface Fact {
   version: number;
   /** `told`: noted on request. `tool`: noted after reading a tool's result. `summary`: extracted. */
   origin: "told" | "tool" | "summary";
-  /** Whose run wrote it, and where. */
+  /** Whose run noted it or who stated it (`hub` if that is unknown), and where. */
   identity: string;
   conversation: string;
   at: number;

@@ -18,7 +18,7 @@ const factSchema = z.object({
   value: z.string(),
   version: z.number(),
   origin: z.enum(["told", "tool", "summary"]),
-  identity: z.string().describe("Whose run wrote it"),
+  identity: z.string().describe("Whose run noted it, or who stated it"),
   conversation: z.string(),
   at: z.number(),
 });

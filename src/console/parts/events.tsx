@@ -51,7 +51,7 @@ export function Words({
   if (hidden) return <p class="about">Deleted or erased</p>;
   return (
     <>
-      {message.quoted && (
+      {message.quoted?.text && (
         <blockquote class="text" dir="auto">
           {`${message.quoted.author.name}: ${message.quoted.text}`}
         </blockquote>
