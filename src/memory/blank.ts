@@ -39,7 +39,7 @@ export function withoutTraces(message: Message, footprint: Footprint): Message |
 export function withoutPost(message: Message, account: string, identities: string[]) {
   const { author, quoted } = message;
   // One of a thread's earlier posts.
-  if (author?.bot && author.id === account) return { ...message, content: "[Erased]" };
+  if (author?.bot && author.id === account) return { ...message, author: NOBODY, content: "" };
   const forAnother = quoted?.answers !== undefined && !identities.includes(quoted.answers);
   return quoted?.author.id === account && !forAnother
     ? { ...message, quoted: undefined }

@@ -18,16 +18,16 @@ export type Loss = Pick<Event, "seq" | "at">;
 export async function rewriteMessage(
   tx: Tx,
   conversation: string,
-  event: Event | undefined,
+  event: Event,
   change: (message: Message) => Message | undefined,
 ): Promise<boolean> {
-  if (event?.type !== "agent.message.created") return false;
+  if (event.type !== "agent.message.created") return false;
   const message = change(event.message);
   if (message) await rewrite(tx, conversation, { ...event, message });
   return message !== undefined;
 }
 
-/** Brings the index and the summary in line with messages that have lost words, the first first. */
+/** Brings the index and the summary in line with messages that have lost words, given in order. */
 export async function followLosses(tx: Tx, id: string, losses: Loss[]) {
   const [first] = losses;
   if (!first) return;
@@ -37,17 +37,14 @@ export async function followLosses(tx: Tx, id: string, losses: Loss[]) {
   await append(tx, id, [{ type: "agent.memory.updated", change: "erased" }]);
 }
 
-/** Drops the copies of the bot's posts that may show these identities' words, and gives the time of the first. */
+/** Drops the copies of posts that may show their words, and gives the time of the first. */
 export async function dropPosts(tx: Tx, id: string, identities: string[], since: number) {
   const { account = "" } = (await lockConversation(tx, id)) ?? {};
+  const change = (message: Message) => withoutPost(message, account, identities);
   const losses: Loss[] = [];
   for (const seq of await copiesIn(tx, id, "posts", since)) {
     const event = await eventAt(tx, id, seq);
-    if (
-      event &&
-      (await rewriteMessage(tx, id, event, (it) => withoutPost(it, account, identities)))
-    )
-      losses.push({ seq, at: event.at });
+    if (event && (await rewriteMessage(tx, id, event, change))) losses.push({ seq, at: event.at });
   }
   await followLosses(tx, id, losses);
   return losses[0]?.at;
