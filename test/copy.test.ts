@@ -52,7 +52,7 @@ onPostgres("copying a hub to PostgreSQL", () => {
     await (await world({ env })).stop();
     inFile((file) => {
       file.exec(`WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
-        INSERT INTO presence SELECT i % 7, i FROM n`);
+        INSERT INTO presence (channel, identity) SELECT i % 7, i FROM n`);
       const insert = file.prepare("INSERT INTO blobs (id, bytes, at) VALUES (?, randomblob(?), 0)");
       for (const [id, megabytes] of [9, 3, 3].entries()) insert.run(`${id}`, megabytes * 2 ** 20);
     });
