@@ -1,4 +1,4 @@
-import type { Address } from "../protocol/index.ts";
+import { type Address, withoutReasoning } from "../protocol/index.ts";
 import { runThatPosted } from "../store/answers.ts";
 import { findChannel } from "../store/channels.ts";
 import { conversationAt } from "../store/conversations.ts";
@@ -18,17 +18,14 @@ export async function retract(tx: Tx, address: Address, id: string): Promise<voi
   const count = run.lastSeq - run.firstSeq + 1;
   for (const event of await eventsAfter(tx, run.conversation, run.firstSeq - 1, count)) {
     if (event.type !== "agent.message.created" || event.run !== run.id) continue;
-    const { message, step } = event;
+    const { message } = event;
     if (message.role !== "assistant" || !message.content) continue;
     await append(tx, run.conversation, [
       { type: "agent.message.updated", message: message.id, deleted: true },
     ]);
-    // Its tool calls stay, since they did happen. A provider's data may repeat the text.
-    await rewrite(tx, run.conversation, {
-      ...event,
-      message: { ...message, content: "" },
-      step: step && { ...step, vendor: undefined },
-    });
+    // Its tool calls stay, since they did happen.
+    const emptied = { ...event, message: { ...message, content: "" } };
+    await rewrite(tx, run.conversation, withoutReasoning(emptied));
     await reindex(tx, run.conversation, event.seq);
   }
 }

@@ -1,4 +1,10 @@
-import { type Author, type Event, identityOf, type Message } from "../protocol/index.ts";
+import {
+  type Author,
+  type Event,
+  identityOf,
+  type Message,
+  withoutReasoning,
+} from "../protocol/index.ts";
 import type { Conversation } from "../store/conversations.ts";
 import type { Footprint } from "../store/erasure.ts";
 
@@ -51,8 +57,7 @@ export function blank(event: Event): Event | undefined {
   switch (event.type) {
     case "agent.message.created": {
       const { id, role } = event.message;
-      const step = event.step && { ...event.step, vendor: undefined };
-      return { ...event, message: { id, role, content: "" }, step, hidden: true };
+      return withoutReasoning({ ...event, message: { id, role, content: "" }, hidden: true });
     }
     case "agent.run.started":
       return { ...event, requester: NOBODY };

@@ -1,4 +1,4 @@
-import type { Event, Message } from "../protocol/index.ts";
+import { type Event, type Message, withoutReasoning } from "../protocol/index.ts";
 import { dropBlob } from "../store/blobs.ts";
 import { lockConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
@@ -59,7 +59,7 @@ export async function dropCopies(tx: Tx, id: string, since = 0): Promise<void> {
   for (const seq of await copiesIn(tx, id, "memory", since)) {
     const event = await eventAt(tx, id, seq);
     if (event?.type === "agent.message.created" && event.step) {
-      await rewrite(tx, id, { ...event, step: { ...event.step, vendor: undefined } });
+      await rewrite(tx, id, withoutReasoning(event));
     }
     if (event?.type !== "agent.tool.finished" || event.result.status === "pending") continue;
     const whole = event.result.status === "done" && event.result.whole;

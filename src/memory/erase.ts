@@ -78,18 +78,18 @@ async function eraseIdentities(tx: Tx, hub: Hub, identities: string[]): Promise<
     await note(channel, since);
   }
   // There, any post of the bot's may have shown them, and anyone may have quoted that post.
-  const shown = [
-    ...[...held].map(([channel, at]) => ({ channel, at })),
-    ...(await shownIn(tx, identities)),
-  ];
-  for (const { channel, at } of shown) {
+  const shown = new Map(held);
+  for (const { channel, at } of await shownIn(tx, identities)) {
+    shown.set(channel, Math.min(at, shown.get(channel) ?? at));
+  }
+  for (const [channel, at] of shown) {
     for (const id of await conversationsIn(tx, channel))
       await note(channel, await dropPosts(tx, id, identities, at));
   }
   for (const [channel, at] of held) {
     for (const id of await conversationsIn(tx, channel)) await dropCopies(tx, id, at);
   }
-  await clearWaiting(tx, footprint, new Set(shown.map(({ channel }) => channel)));
+  await clearWaiting(tx, footprint, new Set(shown.keys()));
   await dropLetters(tx, new Set([...identities, ...held.keys()]));
   for (const id of identities) await eraseRecords(tx, id);
   return [...held.keys()];

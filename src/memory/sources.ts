@@ -1,4 +1,4 @@
-import { type Event, identityOf, type Message, textOf } from "../protocol/index.ts";
+import { type Event, identityOf, type Message, textOf, textsOf } from "../protocol/index.ts";
 import type { Fact } from "../store/facts.ts";
 import { wordsIn } from "../store/words.ts";
 
@@ -28,13 +28,11 @@ function sourcesIn(log: Event[]): Source[] {
 }
 
 function sourcesOf(message: Message): Source[] {
-  const { author, role, content } = message;
+  const { author, role } = message;
   if (!author) return [];
   // A job's result is signed by its owner, who has not said it.
   if (author.bot || role === "assistant") return [{ text: textOf(message) }];
-  const parts =
-    typeof content === "string" ? [content] : content.map((part) => textOf({ content: [part] }));
-  return parts.map((text) =>
+  return textsOf(message).map((text) =>
     text.startsWith("[File:") ? { text } : { text, by: identityOf(author) },
   );
 }

@@ -47,8 +47,9 @@ export async function askForSummary(services: Services, job: Job, material: Mate
   let room = job.snapshot.tokens - openingTokens(opening) - estimateTokens(REQUEST);
   for (let shrinks = 0; ; ) {
     const fitted = fitting(batch, room);
-    const size = tokensOf(fitted.flat());
-    const messages = withOpening(opening, [...fitted.flat(), { role: "user", content: REQUEST }]);
+    const lines = fitted.flat();
+    const size = tokensOf(lines);
+    const messages = withOpening(opening, [...lines, { role: "user", content: REQUEST }]);
     await checkBudget(services, job.payer);
     try {
       const { tools } = opening;

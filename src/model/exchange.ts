@@ -106,7 +106,6 @@ export function exchanger({ network, clock }: Surroundings, idleSeconds: number)
 }
 
 function describe(error: unknown): string {
-  // With several addresses to try, Node's error has a code and no message.
   const code = error instanceof Error && "code" in error ? error.code : undefined;
   return `the connection failed: ${code ?? reasonOf(error)}`;
 }

@@ -123,6 +123,12 @@ export const eventSchema = z.intersection(
 export type Event = z.infer<typeof eventSchema>;
 export type EventOf<Type extends Event["type"]> = Extract<Event, { type: Type }>;
 
+/** An event without the provider's own data, which clients never see and which may repeat any text. */
+export function withoutReasoning(event: Event): Event {
+  if (event.type !== "agent.message.created" || !event.step?.vendor) return event;
+  return { ...event, step: { ...event.step, vendor: undefined } };
+}
+
 /** Text as the model writes it. It is live only, and the stored message supersedes it. */
 export const deltaSchema = event("agent.message.delta", {
   run: z.string(),

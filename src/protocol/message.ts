@@ -67,10 +67,14 @@ export const messageSchema = z.object({
 });
 export type Message = z.infer<typeof messageSchema>;
 
-/** The words of a message, without its images and files. */
-export function textOf({ content }: Pick<Message, "content">): string {
-  if (typeof content === "string") return content;
-  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+/** The words of a message, part by part, without its images and files. */
+export function textsOf({ content }: Pick<Message, "content">): string[] {
+  if (typeof content === "string") return [content];
+  return content.flatMap((part) => (part.type === "text" ? [part.text] : []));
+}
+
+export function textOf(message: Pick<Message, "content">): string {
+  return textsOf(message).join("\n\n");
 }
 
 /** An identity as config files and commands write it: `slack:U0123`. */

@@ -2,7 +2,13 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { z } from "zod";
 import { activeAgent } from "../../hub/routes.ts";
 import { parse, plainText } from "../../markdown/index.ts";
-import { endingSchema, eventSchema, type Message, textOf } from "../../protocol/index.ts";
+import {
+  endingSchema,
+  eventSchema,
+  type Message,
+  textOf,
+  withoutReasoning,
+} from "../../protocol/index.ts";
 import { listConversations } from "../../store/browse.ts";
 import { findChannel } from "../../store/channels.ts";
 import { getConversation } from "../../store/conversations.ts";
@@ -11,7 +17,6 @@ import { eventsAfter } from "../../store/events.ts";
 import { searchEverything } from "../../store/recall.ts";
 import { byNumber, byTime, markOf, pageOf, words } from "../paging.ts";
 import { type Call, notFound, route } from "../route.ts";
-import { showEvent } from "../streams/feeds.ts";
 import { apiAddress, maySee } from "./conversations.ts";
 
 const EXCERPT = 160;
@@ -144,7 +149,7 @@ export const listingRoutes = [
       const after = Math.max(0, last - call.query.limit);
       const events = await eventsAfter(call.hub.db, id, after, last - after);
       // Where retention has cut the log's start off, the read runs on into the later page.
-      const page = events.filter(({ seq }) => seq <= last).map(showEvent);
+      const page = events.filter(({ seq }) => seq <= last).map(withoutReasoning);
       return {
         events: page,
         next: after > 0 && page[0]?.seq === after + 1 ? after + 1 : undefined,

@@ -11,6 +11,7 @@ import {
   NO_USAGE,
   snapshotSchema,
   usageSchema,
+  withoutReasoning,
 } from "../../protocol/index.ts";
 import { listRuns } from "../../store/browse.ts";
 import { getConversation } from "../../store/conversations.ts";
@@ -18,7 +19,6 @@ import { eventsAfter } from "../../store/events.ts";
 import { getRun } from "../../store/runs.ts";
 import { byId, pageOf, words } from "../paging.ts";
 import { notFound, route } from "../route.ts";
-import { showEvent } from "../streams/feeds.ts";
 import { maySee } from "./conversations.ts";
 
 /** The most events of one run that are shown. */
@@ -98,7 +98,7 @@ export const runRoutes = [
         usage: steps.map((step) => step.usage).reduce(addUsage, NO_USAGE),
         snapshot: steps.at(-1)?.snapshot,
         steps: taskSteps(events),
-        events: events.map(showEvent),
+        events: events.map(withoutReasoning),
       };
     },
   }),

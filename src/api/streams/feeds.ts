@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { Hub } from "../../hub/hub.ts";
-import type { Event } from "../../protocol/index.ts";
+import { withoutReasoning } from "../../protocol/index.ts";
 import type { Queries } from "../../store/db.ts";
 import { eventsAfter } from "../../store/events.ts";
 import { type Streams, write } from "./streams.ts";
@@ -34,17 +34,11 @@ interface Feed {
   page?: { after: number; read: ReturnType<typeof readPage> };
 }
 
-/** An event as clients see it: without a provider's reasoning. */
-export function showEvent(event: Event): Event {
-  if (event.type !== "agent.message.created" || !event.step?.vendor) return event;
-  return { ...event, step: { ...event.step, vendor: undefined } };
-}
-
 async function readPage(db: Queries, conversation: string, after: number) {
   const events = await eventsAfter(db, conversation, after, PAGE);
   const frames = events.map(
     (event) =>
-      `id: ${event.seq}\nevent: ${event.type}\ndata: ${JSON.stringify(showEvent(event))}\n\n`,
+      `id: ${event.seq}\nevent: ${event.type}\ndata: ${JSON.stringify(withoutReasoning(event))}\n\n`,
   );
   return {
     text: frames.join(""),
