@@ -114,6 +114,11 @@ test("the rule allows only public addresses", async () => {
   }
 });
 
+test("a page is not cut inside a character", async () => {
+  const { fetch } = await site(page(`a${"😀".repeat(150_000)}`, "text/plain"));
+  expect(await fetch()).toMatch(/😀\n\n\[Cut here/u);
+});
+
 test("an endless page and a gzip bomb are cut", async () => {
   const endless = await site((_, response) => {
     const more = () => response.write("word ".repeat(20_000));

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { HubError } from "../protocol/index.ts";
+import { clip, HubError } from "../protocol/index.ts";
 import { readUpTo } from "./bounds.ts";
 import { pdfText } from "./pdf.ts";
 import { onThread } from "./thread.ts";
@@ -32,7 +32,7 @@ export async function pageText(response: IncomingMessage, url: URL, signal: Abor
   if (whole && text.length <= MAX_CHARACTERS) {
     return text.trim() || "[The page has no text. It may need JavaScript.]";
   }
-  return `${text.slice(0, MAX_CHARACTERS)}\n\n[Cut here: the page is longer.]`;
+  return `${clip(text, MAX_CHARACTERS)}\n\n[Cut here: the page is longer.]`;
 }
 
 /** In the first charset that `hints` names, or as UTF-8 if there is none that Node knows. */
