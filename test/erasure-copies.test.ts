@@ -255,6 +255,49 @@ describe("a quote of the bot's post with her words", () => {
   });
 });
 
+describe("a forward of her message", () => {
+  /** She writes where the bot is not addressed, so that the hub has only the forward. */
+  async function written(options) {
+    const w = await memoryWorld({ platforms: ["telegram"], script: () => "Noted", ...options });
+    const [zelda, bob, ops] = [w.chat.user("Zelda"), w.chat.user("Bob"), w.chat.channel("ops")];
+    const bytes = Buffer.from("A heron by the lake.\n".repeat(2000));
+    const files = [{ name: "heron.txt", mime: "text/plain", bytes }];
+    const said = w.chat.say(zelda, ops, "My code word is heron", { files });
+    return { w, bob, said, identity: `telegram:${zelda.id}` };
+  }
+
+  it("goes from someone else's DM with its file, and their own words stay", async () => {
+    const { w, bob, said, identity } = await written();
+    await w.as(bob)("Mine is osprey");
+    w.chat.forward(bob, w.chat.dm(bob), said);
+    await until(() => lastPrompt(w.model).includes("by the lake"));
+    await settled(w);
+    await expectErased(w, identity);
+    await w.as(bob)("And now?");
+    expect(lastPrompt(w.model)).toMatch(/^(?!.*heron).*osprey/s);
+  });
+
+  it("goes from a reply that quotes it", async () => {
+    const { w, bob, said, identity } = await written();
+    const team = w.chat.channel("team");
+    const replyTo = w.chat.forward(bob, team, said);
+    await w.chat.ask(bob, team, "What is this?", { mention: true, replyTo });
+    await settled(w);
+    await expectErased(w, identity);
+  });
+
+  it("goes while its file is still on the way", async () => {
+    const { w, bob, said, identity } = await written();
+    w.chat.wire.fail("getFile", { how: "hang" });
+    w.chat.forward(bob, w.chat.dm(bob), said);
+    await until(() => w.chat.wire.calls.some(({ method }) => method === "getFile"));
+    await expectErased(w, identity);
+    await w.inTime(10_000, () => w.model.requests.length > 0);
+    await settled(w);
+    expect(await leaks(w)).toBeNull();
+  });
+});
+
 describe("what a model made of her words", () => {
   it("goes from the reasoning of someone else's run", async () => {
     const script = () => reasoned("Her word is heron, which is not needed.", "Noted.");

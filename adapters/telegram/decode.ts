@@ -87,6 +87,7 @@ function decodeMessage(message: Message, bot: Bot, updateId: string): Inbound | 
     to: address.dm ? "bot" : addresseeOf(message, bot),
     attachments,
     quoted: quotedBy(message, bot),
+    forwardedFrom: originOf(message),
     album: message.media_group_id?.toString(),
   };
 }
@@ -167,7 +168,7 @@ function quotedBy(message: Message, bot: Bot): InboundMessage["quoted"] {
   const file = attachmentsOf(replied)?.[0];
   const words = quote ? toMarkdown(quote.text, quote.entities) : textOf(replied, bot);
   const text = [file && `[File: ${file.name}]`, words].filter(Boolean).join("\n");
-  return { id: idOf(replied.message_id), author: authorOf(replied), text };
+  return { id: idOf(replied.message_id), author: originOf(replied) ?? authorOf(replied), text };
 }
 
 /** Plain reply chains have a thread id too, and posting to one of those fails. */
@@ -188,6 +189,11 @@ function authorOf({ from, sender_chat: chat }: Message): Author {
   if (chat) return { platform: "telegram", id: idOf(chat.id), name: nameOf(chat) };
   if (!from) throw new TypeError("A message has no sender");
   return personOf(from);
+}
+
+/** Who wrote a forwarded message, unless they hide their account. */
+function originOf({ forward_origin: origin }: Message): Author | undefined {
+  return origin?.type === "user" ? personOf(origin.sender_user) : undefined;
 }
 
 function personOf(user: User): Author {

@@ -121,7 +121,7 @@ async function queueMessage(
   if (addressed && (await isEndless(tx, hub, channel, act))) {
     return ignored(`Bots have had ${config.limits.botExchanges} answers in a row`);
   }
-  const { id, address, author, attachments } = act;
+  const { id, address, author, attachments, forwardedFrom } = act;
   const hasEarlier = (!arrival.conversation && act.hasEarlier) || undefined;
   arrival.conversation ??= await openConversation(tx, {
     channel: channel.id,
@@ -134,7 +134,7 @@ async function queueMessage(
     answers: await answeredBy(tx, arrival.conversation, address, act.quoted),
   };
   const content = redactor.redact(act.text);
-  const message: Message = { id, role: "user", content, author, address, quoted };
+  const message: Message = { id, role: "user", content, author, address, quoted, forwardedFrom };
   const request = { requester: author, address, replyTo: address.dm ? undefined : id };
   const entry = {
     ...arrival,

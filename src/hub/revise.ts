@@ -1,5 +1,5 @@
 import type { Address, Message } from "../protocol/index.ts";
-import { dropBlob } from "../store/blobs.ts";
+import { dropFiles } from "../store/blobs.ts";
 import { guardConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import { append, eventAt, rewrite } from "../store/events.ts";
@@ -53,9 +53,4 @@ function revised(message: Message, id: string, text: string | undefined): Messag
 /** A quote keeps its author even without text, since a summary may hold it until they are erased. */
 function withQuote(message: Message, text: string): Message {
   return { ...message, quoted: message.quoted && { ...message.quoted, text } };
-}
-
-async function dropFiles(tx: Tx, { content }: Message): Promise<void> {
-  if (typeof content === "string") return;
-  for (const part of content) if (part.type !== "text") await dropBlob(tx, part.blob);
 }

@@ -87,9 +87,10 @@ export async function take(
     const extra = fetched?.get(key);
     if (item.kind === "reset" || (needsFetching(entry) && !extra)) return false;
     for (const remark of extra?.earlier ?? []) await takeRemark(tx, hub, run, key, remark);
-    const message = extra?.files.length
-      ? await withFiles(tx, hub, run, item.message, extra.files)
-      : item.message;
+    // An erasure during the download has taken the attachments off the item.
+    const files = item.kind === "turn" && item.attachments && extra?.files;
+    const message =
+      files && files.length > 0 ? await withFiles(tx, hub, run, item.message, files) : item.message;
     const bodies: EventBody[] = [{ type: "agent.message.created", message }];
     if (item.kind === "turn" && item.call) {
       const calling = {

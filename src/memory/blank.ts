@@ -35,6 +35,10 @@ export function isTheirs(subject: Subject, event: Event): boolean {
 
 /** Somebody else's message without what it holds of theirs, or nothing if it holds none. */
 export function withoutTraces(message: Message, footprint: Footprint): Message | undefined {
+  if (isThem(footprint, message.forwardedFrom)) {
+    const content = "[A forwarded message was erased.]";
+    return { ...message, content, forwardedFrom: undefined, quoted: undefined };
+  }
   if (isThem(footprint, message.quoted?.author)) return { ...message, quoted: undefined };
   // The hub reports a decision under the approval's id, and an ending under the handoff's and `_end`.
   if (message.author || !footprint.decisions.has(message.id.replace(/_end$/, ""))) return undefined;

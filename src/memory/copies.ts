@@ -1,5 +1,5 @@
 import { type Event, type Message, withoutReasoning } from "../protocol/index.ts";
-import { dropBlob } from "../store/blobs.ts";
+import { dropBlob, dropFiles } from "../store/blobs.ts";
 import { lockConversation } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
 import { copiesIn, dropDerived, dropSnapshotTexts } from "../store/erasure.ts";
@@ -23,8 +23,10 @@ export async function rewriteMessage(
 ): Promise<boolean> {
   if (event.type !== "agent.message.created") return false;
   const message = change(event.message);
-  if (message) await rewrite(tx, conversation, { ...event, message });
-  return message !== undefined;
+  if (!message) return false;
+  await rewrite(tx, conversation, { ...event, message });
+  if (message.content !== event.message.content) await dropFiles(tx, event.message);
+  return true;
 }
 
 /** Brings the index and the summary in line with messages that have lost words, given in order. */

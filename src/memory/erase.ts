@@ -140,7 +140,9 @@ async function clearWaiting(tx: Tx, footprint: Footprint, shown: Set<string>): P
       const message =
         withoutTraces(item.message, footprint) ??
         (shown.has(channel) && withoutPost(item.message, account, footprint.identities));
-      if (message) await replaceItem(tx, key, { ...item, message });
+      if (!message) continue;
+      const files = message.content !== item.message.content && { attachments: undefined };
+      await replaceItem(tx, key, { ...item, message, ...files });
     }
   }
 }

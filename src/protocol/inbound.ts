@@ -35,6 +35,8 @@ export interface InboundMessage extends Act {
   attachments?: Attachment[];
   /** The message that this one replies to. */
   quoted?: Remark;
+  /** Who wrote it, if it is forwarded whole and the platform says so. */
+  forwardedFrom?: Author;
   /** Messages with the same album id make one turn. */
   album?: string;
   /** It stands in a thread with earlier messages, which `Adapter.earlier` can fetch. */

@@ -61,6 +61,7 @@ export const messageSchema = z.object({
     })
     .optional()
     .describe("The message that it replies to. Its text is empty once that is deleted"),
+  forwardedFrom: authorSchema.optional().describe("Who wrote what its author has forwarded"),
   agent: z.string().optional().describe("The agent that wrote it"),
   calls: z.array(toolCallSchema).optional(),
   meta: metaSchema.optional(),

@@ -1,3 +1,4 @@
+import type { Message } from "../protocol/index.ts";
 import type { Queries, Tx } from "./db.ts";
 
 export interface Blob {
@@ -32,4 +33,9 @@ export async function getBlob(db: Queries, conversation: string | undefined, id:
 
 export async function dropBlob(tx: Tx, id: string): Promise<void> {
   await tx.run("DELETE FROM blobs WHERE id = ?", id);
+}
+
+export async function dropFiles(tx: Tx, { content }: Message): Promise<void> {
+  if (typeof content === "string") return;
+  for (const part of content) if (part.type !== "text") await dropBlob(tx, part.blob);
 }

@@ -18,6 +18,8 @@ export interface TelegramEmulator extends Emulator {
   privacyMode(on?: boolean): void;
   /** A reply in a forum's General topic, which has a thread id but no topic flag. */
   replyInGeneral(user: User, channel: Place, text: string, saying?: Saying): Said;
+  /** Forwards someone's text or file, under their name. Gives the copy's id. */
+  forward(user: User, place: Place, said: Said): string;
   /** Sends any other kind of message, such as a sticker, in the Bot API's form. Gives its id. */
   send(user: User, place: Place, content: Partial<Message>): string;
 }

@@ -86,6 +86,13 @@ export function createPeople(world: World, updates: Updates) {
   return {
     say,
     send,
+    forward(user: User, place: Place, { id, place: source }: Said) {
+      const original = known(roomAt(source).messages.get(Number(id)), `message ${id}`);
+      const { text, entities, caption, caption_entities, document, photo, date } = original;
+      const sender_user = known(original.from, `the sender of ${id}`);
+      const content = { text, entities, caption, caption_entities, document, photo };
+      return send(user, place, { ...content, forward_origin: { type: "user", date, sender_user } });
+    },
     user(name: string, traits?: { bot?: boolean }): User {
       const id = 100_000 + world.fresh();
       const is_bot = traits?.bot ?? false;
