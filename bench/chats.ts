@@ -8,7 +8,7 @@ import {
   type User,
 } from "../src/testing/index.ts";
 import type { Ask } from "./load.ts";
-import { freePort } from "./processes.ts";
+import { reservePort } from "./ports.ts";
 import type { Rig } from "./rig.ts";
 
 const EMULATORS = { slack: startSlack, discord: startDiscord, telegram: startTelegram };
@@ -28,7 +28,7 @@ export interface Chat {
 
 /** Starts an emulated platform on which everyone may speak, and points the rig's programs at it. */
 export async function openChats(rig: Rig, platform: Platform, { webhook = false } = {}) {
-  const port = webhook ? await freePort() : "";
+  const port = webhook ? await reservePort() : "";
   const webhookUrl = webhook ? `http://127.0.0.1:${port}` : undefined;
   const emulator: Emulator = await EMULATORS[platform]({ webhookUrl });
   rig.defer(emulator.close);

@@ -1,8 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { listenOnLoopback } from "../src/testing/wire.ts";
 
 /** Linux reports CPU time in hundredths of a second. */
 const TICK_MS = 10;
@@ -101,10 +99,4 @@ function readProc(pid: number | string, file: string): string {
 export function ownCpu(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000;
-}
-
-export async function freePort(): Promise<string> {
-  const { url, close } = await listenOnLoopback(createServer());
-  await close();
-  return new URL(url).port;
 }

@@ -23,9 +23,21 @@ control() {
   as_owner "$bin/pg_ctl" --silent --wait --pgdata "$folder/data" --log "$folder/log" "$@" >&2 </dev/null
 }
 
+# The port is below those that the system hands out, so nothing takes it between `down` and `up`.
+# Making its folder claims it.
+claim_port() {
+  for port in $(seq 15432 15531); do
+    if node -e 'const s = net.createServer().listen(process.argv[1], "127.0.0.1", () => s.close())' "$port" 2>/dev/null &&
+      mkdir -m 700 "$folders$port" 2>/dev/null; then return; fi
+  done
+  echo "No port from 15432 to 15531 is free. Stop the servers in $folders*" >&2
+  exit 1
+}
+
+folders=/tmp/partyline-postgres-
 action=${1:-}
 case $action in
-  start) port=$(node -e 'const s = net.createServer().listen(0, "127.0.0.1", () => { console.log(String(s.address().port)); s.close(); })') ;;
+  start) claim_port ;;
   stop | down | crash | up) port=$(echo "${2:-}" | sed -n 's|^postgres://.*@127\.0\.0\.1:\([0-9][0-9]*\)/.*|\1|p') ;;
   *) port= ;;
 esac
@@ -33,11 +45,10 @@ if [ -z "$port" ]; then
   echo "Usage: $0 start, or $0 stop|down|crash|up URL, with the URL that start printed" >&2
   exit 2
 fi
-folder=/tmp/partyline-postgres-$port
+folder=$folders$port
 
 case $action in
   start)
-    mkdir -m 700 "$folder"
     trap 'cat "$folder/log" >&2; rm -rf "$folder"' EXIT
     password=$(od -An -N12 -tx1 /dev/urandom | tr -d ' ')
     echo "$password" >"$folder/password"

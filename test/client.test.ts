@@ -1,6 +1,7 @@
 import { createServer } from "node:http";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
+import { reservePort } from "../bench/ports.ts";
 import { ApiError, createClient, defineTool, z } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
 import { listenOnLoopback } from "../src/testing/wire.ts";
@@ -96,8 +97,7 @@ test("a hub that is silent, is something else or is gone has a code of its own",
 });
 
 test("events go on across a restart, with no gap and no repeat", async () => {
-  const { hub, it } = await setUp();
-  it.env.PARTYLINE_PORT = new URL(it.hub.url).port;
+  const { hub, it } = await setUp({ env: { PARTYLINE_PORT: await reservePort() } });
   const conversation = await hub.start("assistant");
   const stop = new AbortController();
   const connections = [];

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { writeCrowd } from "../bench/history.ts";
+import { reservePort } from "../bench/ports.ts";
 import { until } from "../src/testing/index.ts";
 import { inBrowser, openConsole, toolModules } from "./console.support.ts";
 import { cli, program } from "./support/program.ts";
@@ -82,7 +83,10 @@ inBrowser("the chat", () => {
       await rest;
       yield "violets are blue.";
     }
-    const { page, hub, around, model } = await start({ script: () => ({ chunks: chunks() }) });
+    const { page, hub, around, model } = await start({
+      script: () => ({ chunks: chunks() }),
+      env: { PARTYLINE_PORT: await reservePort() },
+    });
     await page.follow("Chat");
     await page.getByRole("radio", { name: "poet" }).check();
     await page.say("/status");
@@ -105,7 +109,6 @@ inBrowser("the chat", () => {
     await hub.kill();
     await page.sees("The hub cannot be reached. Trying again");
     rest.open();
-    around.env.PARTYLINE_PORT = new URL(hub.url).port;
     await program(around);
     await page.sees("violets are blue.");
     await page.getByText("Trying again").waitFor({ state: "detached" });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { freePort } from "../bench/processes.ts";
+import { reservePort } from "../bench/ports.ts";
 import { until } from "../src/testing/index.ts";
 import { signatureOf } from "../src/testing/slack/index.ts";
 import { program } from "./support/program.ts";
@@ -72,7 +72,7 @@ function expectUnharmed({ child, stderr }) {
 
 describe("whatever a platform delivers", { timeout }, () => {
   async function fuzz(platform, samplesFor, deliver) {
-    const port = await freePort();
+    const port = await reservePort();
     const webhookUrl = `http://127.0.0.1:${port}`;
     const { chat, hub } = await hubFor({
       platforms: [platform],

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
+import { reservePort } from "../bench/ports.ts";
 import { until } from "../src/testing/index.ts";
 import { agents, audited, call, refundTool } from "./handoffs.support.ts";
 import { program } from "./support/program.ts";
@@ -18,19 +18,11 @@ const answerIn = (talk, words) =>
     (await talk.history()).find((it) => it.role === "assistant" && it.content.includes(words)),
   );
 
-async function freePort() {
-  const server = createServer();
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
-
 /** The surroundings of two hubs, each of which may ask the other. */
 async function pair(script, limits) {
   const sides = [];
   for (const name of ["North", "South"]) {
-    const env = { PARTYLINE_PORT: String(await freePort()) };
+    const env = { PARTYLINE_PORT: await reservePort() };
     sides.push(await surroundings({ env, script: (asked) => script(asked, name) }));
   }
   for (const [index, { folder }] of sides.entries()) {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, test } from "vitest";
-import { freePort } from "../bench/processes.ts";
+import { reservePort } from "../bench/ports.ts";
 import { until } from "../src/testing/index.ts";
 import { signatureOf } from "../src/testing/slack/index.ts";
 import { latch, PLATFORMS, TOKEN, world } from "./support/world.ts";
@@ -171,7 +171,7 @@ describe("through the API", () => {
 });
 
 test.each(["slack", "telegram"])("a %s webhook over 1 MiB is refused early", async (platform) => {
-  const port = await freePort();
+  const port = await reservePort();
   const webhookUrl = `http://127.0.0.1:${port}`;
   const secret = "limits-webhook-secret";
   const env = { PARTYLINE_WEBHOOK_PORT: port, TELEGRAM_WEBHOOK_SECRET: secret };

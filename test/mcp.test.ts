@@ -5,6 +5,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { createServer as everythingServer } from "@modelcontextprotocol/server-everything/dist/server/index.js";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { reservePort } from "../bench/ports.ts";
 import { testClock } from "../src/testing/clock.ts";
 import { until } from "../src/testing/until.ts";
 import { defineTool } from "../src/tools/define.ts";
@@ -231,7 +232,8 @@ test("start-up goes on without a server that hangs, and retries back off to a ca
 
 test("a server that restarts loses its tools and gets them back, with its headers sent", async () => {
   const folder = folderWith();
-  const first = await moodyOverHttp(folder);
+  const port = await reservePort();
+  const first = await moodyOverHttp(folder, { port });
   const { tool, names, call, clock } = await open({
     shop: { url: first.url, headers: { "X-Team": "north" } },
   });
@@ -240,7 +242,7 @@ test("a server that restarts loses its tools and gets them back, with its header
   first.stop();
   await until(() => names().length === 0);
   await expect(pay.run({}, toolContext())).rejects.toMatchObject({ code: "tool_unavailable" });
-  const second = await moodyOverHttp(folder, { port: first.port });
+  const second = await moodyOverHttp(folder, { port });
   await hurrying(clock, () => tool("hello"));
   expect(await call("hello")).toBe("hi");
   expect(second.requests[0].headers["x-team"]).toBe("north");

@@ -1,6 +1,5 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { describe, expect, test } from "vitest";
+import { reservePort } from "../bench/ports.ts";
 import { until } from "../src/testing/index.ts";
 import { pdfOf } from "./fixtures/pdf.ts";
 import { calling, never, tool, using } from "./support/tools.ts";
@@ -195,15 +194,12 @@ test("a Telegram group that becomes a supergroup keeps its history and its admis
 test.each(["slack", "telegram"])(
   "%s's webhook is answered, and refuses a forged call",
   async (platform) => {
-    const probe = createServer().listen(0, "127.0.0.1");
-    await once(probe, "listening");
-    const { port } = probe.address();
-    await once(probe.close(), "close");
+    const port = await reservePort();
     const webhookUrl = `http://127.0.0.1:${port}`;
     const { chat } = await world({
       platforms: [platform],
       emulator: { webhookUrl },
-      env: { PARTYLINE_WEBHOOK_PORT: String(port) },
+      env: { PARTYLINE_WEBHOOK_PORT: port },
     });
     const ana = chat.user("Ana");
     expect((await chat.ask(ana, chat.dm(ana), "by webhook")).text).toContain("by webhook");

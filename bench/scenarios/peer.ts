@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openChats } from "../chats.ts";
 import { measureBot, measureHub } from "../load.ts";
-import { freePort } from "../processes.ts";
+import { reservePort } from "../ports.ts";
 import { withRig } from "../rig.ts";
 import { ratioOf, type Scenario, type Settings, Skipped } from "../scenario.ts";
 
@@ -38,7 +38,7 @@ export const peer: Scenario = async function* (settings) {
 /** Redis keeps its defaults, so it syncs nothing, and is up before the clock starts. */
 function measurePeer(settings: Settings) {
   return withRig(settings, {}, async (rig) => {
-    const port = await freePort();
+    const port = await reservePort();
     const redis = rig.run(["redis-server", "--bind", "127.0.0.1", "--port", port]);
     await rig.watch(redis.prints(/Ready to accept connections/));
     const env = { REDIS_URL: `redis://127.0.0.1:${port}`, NODE_ENV: "production" };
