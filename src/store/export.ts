@@ -1,9 +1,9 @@
 import type { Queries } from "./db.ts";
-import { among } from "./sql.ts";
+import { among, HANDED_OVER } from "./sql.ts";
 
 /** Work that was handed to another channel is done in their name, but with that channel's secrets. */
 const away = (identities: string[]) =>
-  `FROM runs WHERE request LIKE '%"origin":{%' AND identity IN ${among(identities)}`;
+  `FROM runs WHERE ${HANDED_OVER} AND identity IN ${among(identities)}`;
 
 /** The runs that did such work. */
 export async function runsAway(db: Queries, identities: string[]): Promise<Set<string>> {

@@ -1,5 +1,6 @@
 import type { Conversation } from "./conversations.ts";
 import type { Tx } from "./db.ts";
+import { HANDED_OVER } from "./sql.ts";
 
 /**
  * Moves the window on, unless the summary is of a log that has changed since `read`: by `/new`,
@@ -26,7 +27,7 @@ export async function servedOutsider(tx: Tx, conversation: string, from: number,
   const row = await tx.get(
     `SELECT 1 FROM events e CROSS JOIN runs r
      WHERE e.conversation = ? AND e.seq >= ? AND e.seq < ? AND r.id = e.run
-       AND r.request LIKE '%"origin":{%' LIMIT 1`,
+       AND r.${HANDED_OVER} LIMIT 1`,
     conversation,
     from,
     before,
