@@ -89,6 +89,36 @@ test("a click is answered while another turn runs in that chat", async () => {
   expect(refund.ran).toHaveLength(1);
 });
 
+test("/stop with nothing running withdraws the speaker's own request, and nobody else's", async () => {
+  const { chat, ana, adminDm, model, refund, api } = await desk();
+  const [bob, group] = [chat.user("Bob"), chat.group("team")];
+  chat.say(ana, group, "refund me", { mention: true });
+  await chat.sees(adminDm, "needs approval");
+  chat.command(bob, group, "/stop");
+  await chat.sees(group, "Nothing is running.");
+  const [{ id }] = (await api.get("/v1/approvals")).approvals;
+
+  chat.command(ana, group, "/stop");
+  await chat.sees(group, "It will not run.");
+  expect((await chat.sees(adminDm, "Withdrawn")).buttons).toEqual([]);
+  expect((await api.call("POST", `/v1/approvals/${id}`, { decision: "approve" })).status).toBe(409);
+  expect([refund.ran.length, model.requests.length]).toEqual([0, 1]);
+});
+
+test("a run that is stopped asks nobody to approve its calls", async () => {
+  const [refund, slow] = [tool("refund", undefined, { effect: "write" }), tool("slow", never)];
+  const script = calling(["refund"], ["slow"]);
+  const { chat, ana, dm, adminDm, api } = await desk({ ...using([refund, slow]), script });
+  const waiting = async () => (await api.get("/v1/approvals")).approvals;
+  chat.say(ana, dm, "refund me");
+  await until(async () => slow.ran.length === 1 && (await waiting()).length === 1);
+  chat.command(ana, dm, "/stop");
+  await chat.sees(dm, "Stopped");
+  expect(await waiting()).toEqual([]);
+  await chat.ask(chat.admin, adminDm, "/help");
+  expect(chat.posts(adminDm)).toHaveLength(1);
+});
+
 test("with no approver, a bystander's click and the requester's own grant nothing", async () => {
   const { chat, ana, refund } = await desk({ env: { PARTYLINE_ADMINS: "" } });
   const group = chat.channel("shop");

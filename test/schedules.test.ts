@@ -200,7 +200,7 @@ test("a slow job is not started again, and /stop at its destination ends it", as
   expect(jobRuns(w)).toHaveLength(1);
 });
 
-test("a job that waits for approval asks once, and succeeds when it is given", async () => {
+async function jobThatWaits() {
   const refund = { name: "refund", description: "Refund", input: z.object({}), effect: "write" };
   const w = await office("discord", {
     tools: [defineTool({ ...refund, run: () => "Refunded." })],
@@ -209,7 +209,18 @@ test("a job that waits for approval asks once, and succeeds when it is given", a
   });
   await askFor(w, w.chat.admin, w.room, { ...DAILY, when: "0 * * * *" });
   expect((await runNext(w)).status).toBe("waiting");
-  const card = await w.chat.sees(w.room, "needs approval");
+  return { w, card: await w.chat.sees(w.room, "needs approval") };
+}
+
+test("deleting a job withdraws the call that it waits for", async () => {
+  const { w } = await jobThatWaits();
+  await w.api.call("DELETE", `/v1/schedules/${(await newest(w)).id}`);
+  expect((await w.chat.sees(w.room, "Withdrawn: Its schedule was deleted")).buttons).toEqual([]);
+  expect((await w.api.get("/v1/approvals")).approvals).toEqual([]);
+});
+
+test("a job that waits for approval asks once, and succeeds when it is given", async () => {
+  const { w, card } = await jobThatWaits();
   w.clock.advance(HOUR);
   await newest(w, (job) => job.skipped === 1);
   w.chat.click(w.chat.admin, card, "Approve");

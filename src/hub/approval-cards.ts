@@ -5,6 +5,7 @@ import { toJson } from "../protocol/readable.ts";
 import type { Approval } from "../store/approvals.ts";
 import { isPresent } from "../store/channels.ts";
 import type { Tx } from "../store/db.ts";
+import { findLetter } from "../store/outbox.ts";
 import { admins, dmOf } from "./access.ts";
 import type { Letter } from "./delivery/index.ts";
 import type { Run, Services } from "./hub.ts";
@@ -31,7 +32,11 @@ export async function placesFor(
   return [HERE, ...dms];
 }
 
-function cardOf({ id, conversation, action }: Approval, place: string, foot: string): Letter {
+function cardOf(
+  { id, conversation, action }: Approval,
+  place: string,
+  foot: string,
+): Letter & { id: string } {
   const { requester, address } = action.request;
   const text = [
     `**${literal(action.tool)}** needs approval.`,
@@ -73,6 +78,8 @@ export async function closeCards(
 ): Promise<void> {
   for (const place of approval.action.cards) {
     const { id, quotes = [], ...card } = cardOf(approval, place, `**${literal(outcome)}**`);
+    // One that ends before its run does has had no card, and its requester was told of none.
+    if (!(await findLetter(tx, id))) continue;
     await delivery.post(tx, { ...card, replaces: id, quotes: [...quotes, actor] });
   }
 }

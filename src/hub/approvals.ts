@@ -175,6 +175,11 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
   return { ...approval, state: decision };
 }
 
+/** Takes back calls that are no longer wanted. It costs no model call. */
+export async function withdraw(tx: Tx, services: Services, waiting: Approval[], reason: string) {
+  for (const { id } of waiting) await decide(tx, services, { id, decision: "deny", reason });
+}
+
 /** An admin's token stands in for anyone, so that a request is never left without a decider. */
 async function mayDecide(tx: Tx, { action }: Approval, by: NonNullable<Verdict["by"]>) {
   if (by.role === "admin" && (action.approvers === "admin" || by.platform === "api")) return true;
@@ -198,14 +203,15 @@ export function approvals(services: Services): Feature {
       }
     },
 
-    async finishing(tx, run) {
+    async finishing(tx, run, { ending }) {
       if (
         !run.log.some((it) => it.type === "agent.tool.finished" && it.result.status === "pending")
       )
         return;
-      for (const approval of await pendingApprovals(tx, run.conversation.id)) {
-        if (approval.action.run === run.id) await postCards(tx, services, approval);
-      }
+      const pending = await pendingApprovals(tx, run.conversation.id);
+      const own = pending.filter(({ action }) => action.run === run.id);
+      if (ending === "stopped") return withdraw(tx, services, own, "Its run was stopped.");
+      for (const approval of own) await postCards(tx, services, approval);
     },
 
     async tick() {

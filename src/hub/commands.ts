@@ -1,8 +1,10 @@
 import { clip, identityOf } from "../protocol/index.ts";
+import { pendingApprovals } from "../store/approvals.ts";
 import { type Conversation, lockConversation } from "../store/conversations.ts";
 import { isRefusal, type Tx } from "../store/db.ts";
 import { newId } from "../store/ids.ts";
 import { runsOf, stopRun } from "../store/runs.ts";
+import { withdraw } from "./approvals.ts";
 import type { Command, Hub, Invocation } from "./hub.ts";
 import { literal } from "./markup.ts";
 import { pair } from "./pairing.ts";
@@ -71,7 +73,12 @@ const stop: Command = {
     if (conversation) {
       const { running, handedOn } = await stopConversation(tx, hub, conversation);
       if (running) return "";
-      return handedOn ? "Stopped." : "Nothing is running.";
+      if (handedOn) return "Stopped.";
+      const own = (await pendingApprovals(tx, conversation.id)).filter(
+        ({ action }) => identityOf(action.request.requester) === identityOf(author),
+      );
+      await withdraw(tx, hub, own, "The requester took it back.");
+      return own.length > 0 ? "Withdrawn. It will not run." : "Nothing is running.";
     }
     // Slack's slash commands come from outside any thread.
     const runs = await runsOf(tx, channel, identityOf(author));

@@ -14,7 +14,7 @@ import {
 } from "../../store/handoffs.ts";
 import { markIgnored, waitingIn } from "../../store/inbox.ts";
 import { getRun, stopRun } from "../../store/runs.ts";
-import { decide } from "../approvals.ts";
+import { withdraw } from "../approvals.ts";
 import type { Services } from "../hub.ts";
 import { recordHandoffs } from "../schedules/outcome.ts";
 import { tellEnding } from "./notices.ts";
@@ -112,7 +112,7 @@ async function stopWork(tx: Tx, services: Services, handoff: Handoff, spared?: s
   const { turns, approvals, handoffs } = await pendingFor(tx, handoff);
   const reason = "The request that it served has ended.";
   for (const { key } of turns) await markIgnored(tx, key, reason);
-  for (const { id } of approvals) await decide(tx, services, { id, decision: "deny", reason });
+  await withdraw(tx, services, approvals, reason);
   for (const child of handoffs) {
     const unannounced = handoff.kind === "ask";
     await closeHandoff(tx, services, child, { state: "stopped", outcome: reason, unannounced });

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { localTime } from "../../agent/time.ts";
 import { isOneOff, timesAfter } from "../../config/schedules.ts";
 import { HubError, identityOf } from "../../protocol/index.ts";
+import { pendingInThreads } from "../../store/approvals.ts";
 import { audit } from "../../store/audit.ts";
 import { getConversation } from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
@@ -20,6 +21,7 @@ import {
   saveState,
 } from "../../store/schedules.ts";
 import { roleOf } from "../access.ts";
+import { withdraw } from "../approvals.ts";
 import { stopHandoffs } from "../handoffs/close.ts";
 import type { Services } from "../hub.ts";
 import { threadPrefixOf } from "./places.ts";
@@ -111,10 +113,12 @@ export async function deleteJob(tx: Tx, services: Services, schedule: Schedule, 
   await auditJob(tx, "deleted", actor, schedule);
 }
 
-/** Drops a job, and with it the occurrence in progress and the work that it has passed on. */
+/** Drops a job, and with it the occurrence in progress, its approvals and its handoffs. */
 export async function removeJob(tx: Tx, services: Services, schedule: Schedule): Promise<void> {
   await dropSchedule(tx, schedule.id);
-  await stopHandoffs(tx, services, await openFromThreads(tx, threadPrefixOf(schedule.id)));
+  const threads = threadPrefixOf(schedule.id);
+  await stopHandoffs(tx, services, await openFromThreads(tx, threads));
+  await withdraw(tx, services, await pendingInThreads(tx, threads), "Its schedule was deleted.");
   if (!schedule.running || (await stopOccurrence(tx, schedule))) return;
   for (const { key } of await waitingIn(tx, schedule.running)) {
     await markIgnored(tx, key, "Its schedule was deleted");
