@@ -12,13 +12,18 @@ export interface GrowingText {
   push(text: string): void;
   /**
    * The messages so far, without half-written markup. A part that has not changed is the same
-   * array as last time. The finished text still needs `split`, which holds nothing back.
+   * array as last time. They lag where the text is costly to read again. The finished text still
+   * needs `split`, which holds nothing back.
    */
   parts(): Block[][];
 }
 
 /** A part is settled once this much text has come after all that decided its end. */
 const SETTLED_AFTER = 100;
+/** An update may reread this many characters, some four of Slack's messages, and delay nothing. */
+const FREE_REREADING = 50_000;
+/** After one that reread more, the next waits for this share of that length in new text. */
+const AWAITED_SHARE = 0.1;
 
 /** The Markdown that is still read on each call. */
 interface Tail {
@@ -27,28 +32,34 @@ interface Tail {
   settled: number;
   /** The beginning of its tape, which those parts already hold. */
   overlap: string;
-  /** The tail that it replaced, and how long its own source was then. */
-  earlier?: { tail: Tail; length: number };
 }
 
 const shows = (cut: Cut): boolean => hasText(cut.blocks);
 
-/** Splits a text as it streams in, at a cost that depends only on its last part or two. */
+/**
+ * Splits a text as it streams in, usually by reading only its last part or two. Where more has to
+ * be read, as in a giant table cell, updates are spaced out so that the total cost stays linear.
+ */
 export function growingText(fit: Fit): GrowingText {
+  let whole = "";
   let tail: Tail = { source: "", settled: 0, overlap: "" };
   let parts: Block[][] = [];
-  let grown = false;
+  /** How many characters have come since the last update, and how many the next one waits for. */
+  let unread = 0;
+  let awaited = 0;
 
   const read = (source: string): Tape => toTape(parseFinished(source), fit);
 
   function update(): void {
     let tape = read(tail.source);
-    // Markup that closes very late can change settled text. Then that text is split again.
-    while (tail.earlier && !tape.text.startsWith(tail.overlap)) {
-      const { tail: earlier, length } = tail.earlier;
-      tail = { ...earlier, source: earlier.source + tail.source.slice(length) };
-      tape = read(tail.source);
+    // Markup that closes very late can change settled text. Then all of it is split again.
+    if (!tape.text.startsWith(tail.overlap)) {
+      tail = { source: whole, settled: 0, overlap: "" };
+      tape = read(whole);
     }
+    const reread = tail.source.length - unread;
+    awaited = reread > FREE_REREADING ? reread * AWAITED_SHARE : 0;
+    unread = 0;
 
     const { settled } = tail;
     const cuts = cutTape(tape, tail.overlap.length, fit);
@@ -61,12 +72,9 @@ export function growingText(fit: Fit): GrowingText {
     const last = cuts.findIndex((cut) => cut.reach + SETTLED_AFTER >= tape.text.length) - 1;
     const place = cuts[last]?.to;
     if (place === undefined) return;
-    const { source, overlap } = shorten(tail.source, tape, place);
     tail = {
-      source,
-      overlap,
+      ...shorten(tail.source, tape, place),
       settled: settled + cuts.slice(0, last + 1).filter(shows).length,
-      earlier: { tail, length: source.length },
     };
   }
 
@@ -87,12 +95,12 @@ export function growingText(fit: Fit): GrowingText {
 
   return {
     push(text) {
+      whole += text;
       tail.source += text;
-      grown = true;
+      unread += text.length;
     },
     parts() {
-      if (grown) update();
-      grown = false;
+      if (unread > awaited) update();
       return parts;
     },
   };
