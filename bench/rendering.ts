@@ -20,7 +20,9 @@ const ROUNDS = 5;
 /** A sample this long holds its share of garbage collections, which a shorter one can dodge. */
 const SAMPLE_MS = 200;
 
-type Shape = [opening: string, piece: (n: number) => string];
+type Shape = [opening: string, piece: (n: number) => string, ending?: string];
+
+const sentence = (n: number) => `Sentence ${n} goes on for a while, with *one* word stressed. `;
 
 const SHAPES: Record<string, Shape> = {
   mixed: [
@@ -29,11 +31,20 @@ const SHAPES: Record<string, Shape> = {
       `## Step ${n}\n\nRun the **installer** and read [the guide](https://example.com/${n}). It takes a minute.\n\n` +
       `- Check \`config.yaml\`\n- Restart\n\n\`\`\`sh\nserve --port ${n}\n\`\`\`\n\n`,
   ],
-  paragraph: ["", (n) => `Sentence ${n} goes on for a while, with *one* word stressed. `],
+  paragraph: ["", sentence],
   cjk: ["", (n) => `これは${n}番目の**「重要」**な文で、改行も空白もありません。`],
   code: ["```ts\n", (n) => `const value${n} = compute(${n}, "text");\n`],
   list: ["", (n) => `${n + 1}. An item of the list\n   - with a detail\n`],
   table: ["| Id | Name | State |\n|---|---|---|\n", (n) => `| ${n} | name ${n} | open |\n`],
+  base64: ["", (n) => btoa(String(n).padStart(9, "?"))],
+  "code line": ["```json\n", (n) => `{"id":${n},"state":"open"},`],
+  // A preview cannot drop the beginning of these, and has to read it again.
+  "table cell": ["| Id | Text |\n|---|---|\n| 1 | ", sentence],
+  "HTML line": ["<html>\n<body>", (n) => `<p class="item">Item ${n}</p>`],
+  "blank lines": ["An *early* word.", () => "\n"],
+  "quote with one mark": ["> ", (n) => `${sentence(n)}\n`],
+  // The last line changes every message before it.
+  citations: ["", (n) => `Claim ${n} has a source [1].\n\n`, "[1]: https://example.com\n\n"],
 };
 
 /** In milliseconds of CPU, but for the ratio. Each is the median of the rounds. */
@@ -72,10 +83,10 @@ export function measureRendering(): RenderingResult[] {
   );
 }
 
-function answerOf([opening, piece]: Shape, size: number): string {
+function answerOf([opening, piece, ending = ""]: Shape, size: number): string {
   let answer = opening;
   for (let n = 0; answer.length < size; n++) answer += piece(n);
-  return answer;
+  return answer + ending;
 }
 
 function stream(answer: string, platform: Platform): void {
@@ -83,7 +94,7 @@ function stream(answer: string, platform: Platform): void {
   let shown: Block[][] = [];
   for (let at = 0; at < answer.length; at += TOKEN) {
     text.push(answer.slice(at, at + TOKEN));
-    if (at % PREVIEW_EVERY) continue;
+    if (at % PREVIEW_EVERY && at + TOKEN < answer.length) continue;
     const parts = text.parts();
     for (const [index, part] of parts.entries()) if (part !== shown[index]) platform.render(part);
     shown = parts;
