@@ -152,6 +152,34 @@ test("a run that keeps killing the process is given up, and takes no other along
   expect(it.ran().filter((name) => name === "poison")).toHaveLength(4);
 });
 
+test("of two slow runs that went down together three times, the next death ends only one", async () => {
+  const it = await setUp("telegram", {
+    script: ({ said }) => (said.includes("meanwhile") ? "At once." : never()),
+  });
+  const { chat, model } = it;
+  const people = [it.ana, chat.user("Ben")];
+  let hub = await program(it);
+  for (const person of people) chat.say(person, chat.dm(person), `task of ${person.id}.`);
+  for (let deaths = 1; deaths <= 3; deaths++) {
+    await until(() => model.requests.length === 2 * deaths);
+    await hub.kill();
+    hub = await program(it);
+  }
+
+  const { said } = await until(() => model.requests[6]);
+  const [tried, spared] = said.includes(`of ${it.ana.id}.`) ? people : people.toReversed();
+  // Neither a new message nor the end of the other's head start resumes it. Other chats go on.
+  chat.say(spared, chat.dm(spared), "still there?");
+  await chat.ask(chat.admin, chat.dm(chat.admin), "meanwhile");
+  await hub.kill();
+
+  model.script(() => "Done.");
+  await program(it);
+  await chat.sees(chat.dm(tried), "The hub went down each time");
+  const ending = await until(() => chat.posts(chat.dm(spared))[0]);
+  expect(ending.text).toBe("Done.");
+});
+
 test("SIGTERM ends the process cleanly, and without a model it says what to set", async () => {
   const around = await surroundings({
     env: { OPENAI_API_KEY: "", OPENAI_BASE_URL: "", OPENAI_MODEL: "" },

@@ -18,21 +18,29 @@ export interface Claim extends Pick<StoredRun, "crashes" | "stopped"> {
   joined: boolean;
 }
 
+/** Whether a run that so many processes have died with may be resumed now. A stop never waits. */
+type MayResume = (crashes: number) => boolean;
+
 /**
  * Makes this node the owner of a conversation's next run: an unfinished one, or else a new one for
  * the head of its queue. Gives a time instead if that message is not due yet.
  */
-export async function claim(tx: Tx, hub: Hub, id: string): Promise<Claim | number | undefined> {
+export async function claim(
+  tx: Tx,
+  hub: Hub,
+  id: string,
+  mayResume: MayResume,
+): Promise<Claim | number | undefined> {
   const conversation = await lockConversation(tx, id);
   if (!conversation) return undefined;
-  if (conversation.run) return resume(tx, hub, conversation, conversation.run);
+  if (conversation.run) return resume(tx, hub, conversation, conversation.run, mayResume);
 
   const waiting = await waitingIn(tx, id);
   const [head] = waiting;
   if (!head) return undefined;
   if (head.item.kind !== "turn") {
     await markTaken(tx, head.key, await enterUnanswered(tx, id, head.item));
-    return claim(tx, hub, id);
+    return claim(tx, hub, id, mayResume);
   }
   if (head.dueAt > tx.now) return head.dueAt;
 
@@ -50,14 +58,22 @@ export async function claim(tx: Tx, hub: Hub, id: string): Promise<Claim | numbe
   return { run, crashes: 0, stopped: 0, joined: await take(tx, hub, run, waiting) };
 }
 
-async function resume(tx: Tx, hub: Hub, conversation: Conversation, id: string) {
+async function resume(
+  tx: Tx,
+  hub: Hub,
+  conversation: Conversation,
+  id: string,
+  mayResume: MayResume,
+) {
   const { owner } = conversation;
   const crashed = owner !== null && owner !== hub.db.node;
   if (crashed && (await isAlive(tx, owner))) return undefined;
-  if (crashed) await countCrash(tx, id);
   const stored = await getRun(tx, id);
   if (!stored) return undefined;
-  const { crashes, stopped } = stored;
+  const crashes = stored.crashes + Number(crashed);
+  const { stopped } = stored;
+  if (!stopped && !mayResume(crashes)) return undefined;
+  if (crashed) await countCrash(tx, id);
   return { run: await own(tx, hub, conversation, stored), crashes, stopped, joined: false };
 }
 

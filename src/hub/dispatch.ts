@@ -9,8 +9,13 @@ import { createSpread } from "./spread.ts";
 
 /** Notices start the work. This look at the tables finds whatever one was missed for. */
 const SWEEP_MS = 2000;
-/** A run that two processes have died with is tried alone, so that it takes no other along. */
-const SUSPECT_CRASHES = 1;
+/** A run that two processes have died with gets a head start, during which no other is begun. */
+const SUSPECT_CRASHES = 2;
+/**
+ * One more death gives such a run up, so a node has one at a time, however long it takes. A run that
+ * kills has been in each death of its bystanders, so it cannot be beside them on their last try.
+ */
+const LAST_TRY_CRASHES = 3;
 const ALONE_MS = 3000;
 const ALL_ALONE_MS = 10_000;
 const DRAIN_MS = 8000;
@@ -36,6 +41,17 @@ export function startDispatch(hub: Hub): Dispatch {
   let open = false;
   /** Conversations whose run broke off here. The next sweep takes them up again. */
   const dropped = new Set<string>();
+  /** The conversation whose run has its last try here. A later sweep finds those that wait. */
+  let lastTry: string | undefined;
+
+  const mustWait = (conversation: string, crashes: number) =>
+    crashes === LAST_TRY_CRASHES && lastTry !== undefined && lastTry !== conversation;
+
+  function admit(conversation: string, crashes: number): boolean {
+    if (mustWait(conversation, crashes)) return false;
+    if (crashes === LAST_TRY_CRASHES) lastTry = conversation;
+    return true;
+  }
 
   function wake(conversation: string) {
     queued.add(conversation);
@@ -59,6 +75,8 @@ export function startDispatch(hub: Hub): Dispatch {
       })
       .then(() => {
         busy.delete(conversation);
+        // A run that broke off is still this node's, and keeps its turn.
+        if (lastTry === conversation && !dropped.has(conversation)) lastTry = undefined;
         // To the back of the line, behind those that have been waiting.
         if (queued.delete(conversation)) queued.add(conversation);
         startQueued();
@@ -72,7 +90,7 @@ export function startDispatch(hub: Hub): Dispatch {
     let id = "";
     try {
       const claimed = await db.transact(async (tx) => {
-        const next = await claim(tx, hub, conversation);
+        const next = await claim(tx, hub, conversation, (crashes) => admit(conversation, crashes));
         // Known at once, for a Stop that shares this commit.
         if (typeof next === "object") {
           runs.delete(id);
@@ -98,7 +116,10 @@ export function startDispatch(hub: Hub): Dispatch {
       left.add(conversation);
       return false;
     };
-    const unheld = (await unheldRuns(db)).filter((run) => isOurs(run.conversation));
+    const unheld = (await unheldRuns(db)).filter(
+      ({ conversation, crashes, stopped }) =>
+        isOurs(conversation) && (stopped || !mustWait(conversation, crashes)),
+    );
     const suspects = unheld.filter((run) => run.crashes >= SUSPECT_CRASHES);
     const deadline = clock.now() + ALL_ALONE_MS;
     if (suspects.length > 0) open = false;

@@ -113,13 +113,15 @@ export async function isAlive(db: Queries, node: string): Promise<boolean> {
   return (await db.get("SELECT 1 FROM nodes WHERE id = ?", node)) !== undefined;
 }
 
-/** Unfinished runs that no living node holds. */
+/** Unfinished runs that no living node holds. `crashes` includes the one that a claim will count. */
 export function unheldRuns(db: Queries) {
-  return db.all<{ conversation: string; crashes: number }>(
-    `SELECT c.id AS conversation, r.crashes FROM conversations c JOIN runs r ON r.id = c.run
+  return db.all<{ conversation: string; crashes: number; stopped: number }>(
+    `SELECT c.id AS conversation, r.stopped,
+       r.crashes + CASE WHEN c.owner IS NULL THEN 0 ELSE 1 END AS crashes
+     FROM conversations c JOIN runs r ON r.id = c.run
      WHERE c.run IS NOT NULL
        AND (c.owner IS NULL OR c.owner NOT IN (SELECT id FROM nodes))
-     ORDER BY r.crashes`,
+     ORDER BY crashes`,
   );
 }
 
