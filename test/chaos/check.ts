@@ -1,14 +1,12 @@
 import type { Cut } from "./faults.ts";
-import { KINDS, mark, marksIn, NOTICE, piecesOf, SECRET } from "./marks.ts";
+import { mark, marksIn, NOTICE, piecesOf, SECRET, waits } from "./marks.ts";
+import { judgeNotices } from "./notices.ts";
 import type { Request, Sighting } from "./traffic.ts";
 
 /** How long before a cut a post can have been sent and not yet recorded, on a busy machine. */
 const IN_FLIGHT_MS = 2000;
 /** An emulator may get to a request a little after its sender has died. */
 const LAG_MS = 250;
-/** A run is given up after this many deaths, and a model call after this many faults at least. */
-const CRASHES = 4;
-const MODEL_FAULTS = 2;
 /** What someone is told who clicks again, or whose write goes to the admin. */
 const ASIDE = /^(This has been decided already|I have sent this request for pay)/;
 
@@ -26,6 +24,8 @@ export interface Evidence {
   /** Sends that a platform answered with a 500, or not at all. */
   unconfirmed: { platform: string; channel?: string; at: number }[];
   modelFaults: { room?: string; at: number }[];
+  /** The runs that the log says have failed. It says so before the notice is stored. */
+  failedRuns: string[];
   leaks: string[];
   acknowledged: string[];
   /** Why the run did not reach its end. */
@@ -44,8 +44,9 @@ export function check(evidence: Evidence) {
   const rooms = groupBy(sightings, ({ room }) => room);
   const has = (piece: string) => shown.has(piece);
   const unanswered = requests.filter((request) => !owedFor(request).every(has));
-  const noticed = unanswered.filter((request) => hasNotice(request, evidence));
-  const copies = judgeCopies(evidence, shown, rooms);
+  const notices = judgeNotices(evidence, (post) => isInGap(post, rooms.get(post.room), evidence));
+  const noticed = unanswered.filter((request) => notices.ended.has(request));
+  const copies = judgeCopies(evidence, shown, rooms, notices.copies);
   const writes = groupBy(evidence.writes, (request) => request);
 
   const faults = {
@@ -66,6 +67,7 @@ export function check(evidence: Evidence) {
     disordered: disorderIn(requests, shown, sightings),
     leaked: [...leaks, ...sightings.flatMap((post) => leaksIn(post, evidence))],
     repeated: copies.outsideGaps,
+    noticed: notices.faults,
     acknowledged,
   };
   return {
@@ -74,6 +76,7 @@ export function check(evidence: Evidence) {
     sent: requests.length,
     answered: requests.length - unanswered.length,
     notices: noticed.length,
+    failedRuns: notices.runs,
     writes: evidence.writes.length,
     unsure: requests.filter(({ number }) => has(mark("unsure", number))).length,
     posts: sightings.length,
@@ -83,7 +86,6 @@ export function check(evidence: Evidence) {
 
 type Shown = Map<string, { post: Sighting; index: number }[]>;
 
-const waits = ({ kind, escalated }: Request) => KINDS[kind].waits || escalated;
 const cardIn = (room: string, order: string) => `the card for ${order} in ${room}`;
 const nameOf = ({ number, kind, room }: Request) => `Request ${number} (${kind}, ${room})`;
 
@@ -103,27 +105,6 @@ function owedFor(request: Request): string[] {
     desk: [mark("brief", number), `told ${mark("brief", number)}`, mark("outcome", number)],
   };
   return [...piecesOf(request), ...(besides[kind] ?? [])];
-}
-
-/** A notice counts only if it came before later messages' answers, and the faults explain it. */
-function hasNotice(request: Request, { sightings, requests, desk, cuts, modelFaults }: Evidence) {
-  const { number, kind, room, at } = request;
-  const inTurn = !waits(request) && kind !== "schedule";
-  for (const post of sightings) {
-    if (post.changedAt < at || (post.room !== room && !(kind === "desk" && post.room === desk)))
-      continue;
-    if (NOTICE.test(post.text)) {
-      const between = (time: number) => time >= at && time <= post.changedAt;
-      if (post.text.includes("went down")) {
-        return cuts.filter(({ to }) => between(to)).length >= CRASHES;
-      }
-      const own = modelFaults.filter((it) => it.room === room && between(it.at));
-      return post.text.includes("model_") && own.length >= MODEL_FAULTS;
-    }
-    const overtakes = (it) => it.request > number && !waits(requests[it.request]);
-    if (inTurn && marksIn(post.text, "answer").some(overtakes)) return false;
-  }
-  return false;
 }
 
 function disorderIn(requests: Request[], shown: Shown, sightings: Sighting[]): string[] {
@@ -163,12 +144,18 @@ function leaksIn(
 }
 
 /** Sorts the posts that should not be there into those that the docs allow, and the rest. */
-function judgeCopies(evidence: Evidence, shown: Shown, rooms: Map<string, Sighting[]>) {
+function judgeCopies(
+  evidence: Evidence,
+  shown: Shown,
+  rooms: Map<string, Sighting[]>,
+  notices: Sighting[],
+) {
   const insideGaps = { slack: 0, discord: 0, telegram: 0 };
   const outsideGaps: string[] = [];
-  const extra = new Set(
-    [...shown.values()].flatMap((all) => all.slice(0, -1).map((it) => it.post)),
-  );
+  const extra = new Set([
+    ...[...shown.values()].flatMap((all) => all.slice(0, -1).map((it) => it.post)),
+    ...notices,
+  ]);
   for (const post of evidence.sightings) {
     const pieces = piecesIn(post);
     const stutters = new Set(pieces).size < pieces.length;

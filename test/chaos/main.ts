@@ -43,13 +43,14 @@ const list = (counts: Record<string, number>) =>
 async function chaos(store: string) {
   const progress = (line: string) => console.error(`${store}: ${line}`);
   const run = await runChaos({ ...options, store, progress });
-  const { faults, sent, answered, notices, writes, unsure, posts, duplicates } = check(
+  const { faults, sent, answered, notices, failedRuns, writes, unsure, posts, duplicates } = check(
     run.evidence,
   );
   const lines = [
     `Seed ${options.seed}, ${Math.round(run.seconds)} s`,
     `Faults: ${list(run.faults)}`,
     `Messages: ${sent} sent, ${answered} answered, ${notices} given a failure notice`,
+    `Runs that failed: ${failedRuns}`,
     `Writes: ${writes} made, ${unsure} reported as of unknown outcome`,
     `Duplicates inside the stated gaps, of ${posts} posts: ${list(duplicates)}`,
   ];

@@ -50,6 +50,10 @@ export const KINDS = {
   desk: { weight: 3, pieces: 1, waits: true },
 };
 
+export function waits({ kind, escalated }: { kind: string; escalated?: true }): boolean {
+  return Boolean(KINDS[kind].waits || escalated);
+}
+
 export function piecesOf({ number, kind }: { number: number; kind: string }): string[] {
   return Array.from({ length: KINDS[kind].pieces }, (_, at) => mark("answer", number, at + 1));
 }

@@ -110,6 +110,10 @@ function openIn({ messages }: Asked, denied: number): Map<number, Open> {
     for (const { request } of marksIn(text, "answer")) open.delete(request);
     // What a failure notice has ended is not answered later.
     if (!calls && NOTICE.test(text)) open.clear();
+    // A failed call that was told of before a further call is not told of again.
+    for (const [request, { result }] of NOTICE.test(text) ? open : []) {
+      if (result?.startsWith("[Failed")) open.delete(request);
+    }
     for (const { name, input } of calls ?? []) {
       calling = marksIn(JSON.stringify(input))[0].request;
       if (name === "refund") gated = calling;

@@ -138,6 +138,7 @@ export async function runChaos(plan: Plan) {
 
   /** It is also kept on the way, so that a long run can be looked into. */
   function gather(broke?: string): Evidence {
+    const log = readFileSync(nodes.log, "utf8");
     const evidence: Evidence = {
       requests: traffic.requests,
       sightings: traffic.sightings(),
@@ -151,12 +152,12 @@ export async function runChaos(plan: Plan) {
           .map(({ channel, at }) => ({ platform, channel, at })),
       ),
       modelFaults: mind.faults,
+      failedRuns: [...log.matchAll(/"run":"(\w+)".*"A run failed"/g)].map(([, run]) => run),
       leaks: [...mind.leaks],
       acknowledged: faults.acknowledged,
       broke,
     };
-    if (readFileSync(nodes.log, "utf8").includes(SECRET))
-      evidence.leaks.push("The log held the secret");
+    if (log.includes(SECRET)) evidence.leaks.push("The log held the secret");
     writeFileSync(join(folder, "evidence.json"), JSON.stringify(evidence));
     return evidence;
   }

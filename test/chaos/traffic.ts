@@ -9,7 +9,7 @@ import {
   type User,
 } from "../../src/testing/index.ts";
 import type { Dice } from "./dice.ts";
-import { KINDS, mark, marksIn, NOTICE, piecesOf } from "./marks.ts";
+import { KINDS, mark, marksIn, NOTICE, piecesOf, waits } from "./marks.ts";
 
 /** Nobody writes more than this many messages past one that they are still waiting for. */
 const AHEAD = 4;
@@ -93,7 +93,9 @@ export async function startTraffic(dice: Dice, { groups, schedules, patienceMs }
       if (text === piecesOf(requests[request]).at(-1)) open.delete(requests[request]);
     }
     if (!NOTICE.test(post.text)) return;
-    for (const it of open) if (it.room === `${platform}:${post.place.channel}`) open.delete(it);
+    // An approval or a handoff outlasts a failed run, so its card is still clicked.
+    const room = `${platform}:${post.place.channel}`;
+    for (const it of open) if (it.room === room && !waits(it)) open.delete(it);
   }
 
   // A click that meets a dead hub is not delivered again, so people click until it shows.
