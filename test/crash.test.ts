@@ -152,25 +152,28 @@ test("a run that keeps killing the process is given up, and takes no other along
   expect(it.ran().filter((name) => name === "poison")).toHaveLength(4);
 });
 
-test("of two slow runs that went down together three times, the next death ends only one", async () => {
+test("slow runs that went down together three times have their last tries one at a time", async () => {
   const it = await setUp("telegram", {
     script: ({ said }) => (said.includes("meanwhile") ? "At once." : never()),
   });
   const { chat, model } = it;
-  const people = [it.ana, chat.user("Ben")];
+  const people = [it.ana, chat.user("Ben"), chat.user("Cy")];
   let hub = await program(it);
   for (const person of people) chat.say(person, chat.dm(person), `task of ${person.id}.`);
   for (let deaths = 1; deaths <= 3; deaths++) {
-    await until(() => model.requests.length === 2 * deaths);
+    await until(() => model.requests.length === people.length * deaths);
     await hub.kill();
     hub = await program(it);
   }
 
-  const { said } = await until(() => model.requests[6]);
-  const [tried, spared] = said.includes(`of ${it.ana.id}.`) ? people : people.toReversed();
-  // Neither a new message nor the end of the other's head start resumes it. Other chats go on.
+  const { said } = await until(() => model.requests[people.length * 3]);
+  const tried = people.find(({ id }) => said.includes(`of ${id}.`));
+  const [spared, impatient] = people.filter((person) => person !== tried);
+  // Neither a new message nor the end of the head start resumes a second. Other chats go on.
   chat.say(spared, chat.dm(spared), "still there?");
   await chat.ask(chat.admin, chat.dm(chat.admin), "meanwhile");
+  chat.say(impatient, chat.dm(impatient), "/stop");
+  await chat.sees(chat.dm(impatient), "Stopped.");
   await hub.kill();
 
   model.script(() => "Done.");
