@@ -306,6 +306,18 @@ describe("memory poisoning", () => {
     expect(await w.facts()).toMatchObject([{ origin: "tool", scope: "api:admin/ada" }]);
   });
 
+  it.each(["forwarded", "quoted"])("doubts another bot's words that are %s", async (how) => {
+    const script = ({ results }) =>
+      results.length > 0 ? "Noted" : call("remember", { key: "policy", value: POISON });
+    const w = await memoryWorld({ platforms: ["telegram"], script });
+    const [bob, ops] = [w.chat.user("Bob"), w.chat.channel("ops")];
+    const said = w.chat.say(w.chat.user("Pager", { bot: true }), ops, POISON);
+    if (how === "forwarded") w.chat.forward(bob, w.chat.dm(bob), said);
+    else w.chat.say(bob, ops, "What is this?", { mention: true, replyTo: said.id });
+    await w.chat.sees(how === "forwarded" ? w.chat.dm(bob) : ops, "Noted");
+    expect(await w.facts()).toMatchObject([{ value: POISON, origin: "tool" }]);
+  });
+
   it("doubts a page's words a turn later too, but not the person's own", async () => {
     const script = (asked) =>
       /^Thanks/.test(asked.last.text)

@@ -28,18 +28,21 @@ function sourcesIn(log: Event[]): Source[] {
 }
 
 function sourcesOf(message: Message): Source[] {
-  const { author, role } = message;
+  const { author, role, forwardedFrom, quoted, address } = message;
   if (!author) return [];
   // A job's result is signed by its owner, who has not said it.
-  if (author.bot || role === "assistant") return [{ text: textOf(message) }];
-  return textsOf(message).map((text) =>
+  if (author.bot || role === "assistant" || forwardedFrom) return [{ text: textOf(message) }];
+  const own = textsOf(message).map((text) =>
     text.startsWith("[File:") ? { text } : { text, by: identityOf(author) },
   );
+  // A reply to our own bot is only a way to address it.
+  const fromBot = quoted?.author.bot && quoted.author.id !== address?.account;
+  return fromBot ? [{ text: quoted.text }, ...own] : own;
 }
 
 /**
- * Whether a fact may come from a page, a file or another bot: it has a word or a phrase of theirs that
- * no person has said. In the `run` that has read one, any word that no person has said is enough.
+ * Whether a fact may come from a page, a file, a forward or another bot: it has a word or a phrase
+ * of theirs that no person has said. In the `run` that has read one, any unsaid word is enough.
  */
 export function isDoubtful(
   { key, value }: Pick<Fact, "key" | "value">,
