@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { until } from "../src/testing/index.ts";
+import { rowsOf, settled } from "./memory.support.ts";
 import { calling, never, tool, using } from "./support/tools.ts";
 import { PLATFORMS, world } from "./support/world.ts";
 
@@ -188,6 +189,19 @@ test("it expires, at no model call", async () => {
   await chat.sees(dm, "did not run");
   expect((await chat.sees(adminDm, "Expired")).buttons).toEqual([]);
   expect([refund.ran.length, model.requests.length]).toEqual([0, 1]);
+});
+
+test("a card names its decider after retention has dropped the record of its delivery", async () => {
+  const refund = tool("refund", undefined, { effect: "write" });
+  const it = await desk(using([refund], { retentionDays: 1, limits: { approvalHours: 72 } }));
+  const { chat, ana, dm, adminDm, clock } = it;
+  chat.say(ana, dm, "refund me");
+  const card = await chat.sees(adminDm, "needs approval");
+  await settled(it);
+  clock.advance(26 * 3_600_000);
+  await until(async () => (await rowsOf(it, "SELECT 1 FROM outbox")).length === 0);
+  chat.click(chat.admin, card, "Approve");
+  expect((await chat.sees(adminDm, "Approved by Admin")).buttons).toEqual([]);
 });
 
 test("an approved call is refused if its requester has lost the right meanwhile", async () => {

@@ -10,6 +10,7 @@ import {
   postsWith,
   triage,
 } from "./handoffs.support.ts";
+import { settled } from "./memory.support.ts";
 import { latch, PLATFORMS } from "./support/world.ts";
 
 describe("a handoff to a person", () => {
@@ -139,4 +140,19 @@ describe("a handoff to a person", () => {
     clock.advance(25 * 60 * MINUTE);
     await home.sees(dm, "has gone quiet");
   });
+});
+
+test("/stop ends an open handoff and withdraws the speaker's own approval too", async () => {
+  const asksRefund = (asked) =>
+    asked.last.text === "Refund me" ? call("refund", {}) : triage(asked);
+  const w = await desk({
+    config: { agents: agents({ triage: { handoffs: ["desk"], tools: ["refund"] }, billing: {} }) },
+    script: parts({ triage: asksRefund, billing: () => "On it" }),
+  });
+  w.home.say(w.ana, w.dm, "Refund me");
+  await w.home.sees(w.dm, "approve it");
+  await w.pass("desk");
+  await settled(w);
+  expect((await w.home.ask(w.ana, w.dm, "/stop")).text).toContain("Stopped");
+  expect((await w.api.get("/v1/approvals")).approvals).toEqual([]);
 });

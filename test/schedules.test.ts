@@ -16,6 +16,7 @@ import {
   runNext,
   scheduling,
 } from "./schedules.support.ts";
+import { never } from "./support/tools.ts";
 import { latch, PLATFORMS, world } from "./support/world.ts";
 
 async function office(platform, options) {
@@ -217,6 +218,18 @@ test("deleting a job withdraws the call that it waits for", async () => {
   await w.api.call("DELETE", `/v1/schedules/${(await newest(w)).id}`);
   expect((await w.chat.sees(w.room, "Withdrawn: Its schedule was deleted")).buttons).toEqual([]);
   expect((await w.api.get("/v1/approvals")).approvals).toEqual([]);
+});
+
+test.each(["deletion", "stop"])("a %s ends the run that follows a job's approval", async (how) => {
+  const { w, card } = await jobThatWaits();
+  const asked = w.model.requests.length;
+  w.model.script(never);
+  w.chat.click(w.chat.admin, card, "Approve");
+  await until(() => w.model.requests.length > asked);
+  if (how === "stop") w.chat.command(w.chat.admin, w.room, "/stop");
+  else await w.api.call("DELETE", `/v1/schedules/${(await newest(w)).id}`);
+  await until(async () => (await w.api.get("/v1/runs")).runs[0].ending === "stopped");
+  expect(w.model.requests).toHaveLength(asked + 1);
 });
 
 test("a job that waits for approval asks once, and succeeds when it is given", async () => {

@@ -5,7 +5,7 @@ import { toJson } from "../protocol/readable.ts";
 import type { Approval } from "../store/approvals.ts";
 import { isPresent } from "../store/channels.ts";
 import type { Tx } from "../store/db.ts";
-import { findLetter } from "../store/outbox.ts";
+import { getRun } from "../store/runs.ts";
 import { admins, dmOf } from "./access.ts";
 import type { Letter } from "./delivery/index.ts";
 import type { Run, Services } from "./hub.ts";
@@ -32,11 +32,7 @@ export async function placesFor(
   return [HERE, ...dms];
 }
 
-function cardOf(
-  { id, conversation, action }: Approval,
-  place: string,
-  foot: string,
-): Letter & { id: string } {
+function cardOf({ id, conversation, action }: Approval, place: string, foot: string): Letter {
   const { requester, address } = action.request;
   const text = [
     `**${literal(action.tool)}** needs approval.`,
@@ -76,10 +72,11 @@ export async function closeCards(
   approval: Approval,
   { outcome, actor }: { outcome: string; actor: string },
 ): Promise<void> {
+  // No card has gone out for a run that has not ended or was stopped, and none may go out now.
+  const run = await getRun(tx, approval.action.run);
+  if (run && (run.ending === null || run.ending === "stopped")) return;
   for (const place of approval.action.cards) {
     const { id, quotes = [], ...card } = cardOf(approval, place, `**${literal(outcome)}**`);
-    // One that ends before its run does has had no card, and its requester was told of none.
-    if (!(await findLetter(tx, id))) continue;
     await delivery.post(tx, { ...card, replaces: id, quotes: [...quotes, actor] });
   }
 }

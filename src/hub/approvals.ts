@@ -42,7 +42,8 @@ export function whyOf({ log, id, request }: Run): string {
   const asked = log.flatMap((event) => {
     if (event.type !== "agent.message.created" || !event.message.author) return [];
     const forThis = event.run === id || (event.run && event.run === request.parent);
-    return forThis && identityOf(event.message.author) === requester ? [textOf(event.message)] : [];
+    if (!forThis || identityOf(event.message.author) !== requester) return [];
+    return event.message.forwardedFrom ? "They forwarded a message." : textOf(event.message);
   });
   const why = saidIn(log, id, "assistant").at(-1) ?? asked.at(-1);
   return headOf(why ?? "It carries on an earlier request.", 300);
@@ -177,7 +178,12 @@ export async function decide(tx: Tx, services: Services, verdict: Verdict): Prom
 
 /** Takes back calls that are no longer wanted. It costs no model call. */
 export async function withdraw(tx: Tx, services: Services, waiting: Approval[], reason: string) {
-  for (const { id } of waiting) await decide(tx, services, { id, decision: "deny", reason });
+  for (const { id, conversation } of waiting) {
+    await guardConversation(tx, conversation);
+    // Someone may have decided it since the list was read.
+    if ((await getApproval(tx, id))?.state !== "pending") continue;
+    await decide(tx, services, { id, decision: "deny", reason });
+  }
 }
 
 /** An admin's token stands in for anyone, so that a request is never left without a decider. */

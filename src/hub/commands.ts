@@ -73,11 +73,11 @@ const stop: Command = {
     if (conversation) {
       const { running, handedOn } = await stopConversation(tx, hub, conversation);
       if (running) return "";
-      if (handedOn) return "Stopped.";
       const own = (await pendingApprovals(tx, conversation.id)).filter(
         ({ action }) => identityOf(action.request.requester) === identityOf(author),
       );
       await withdraw(tx, hub, own, "The requester took it back.");
+      if (handedOn) return "Stopped.";
       return own.length > 0 ? "Withdrawn. It will not run." : "Nothing is running.";
     }
     // Slack's slash commands come from outside any thread.

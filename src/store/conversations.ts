@@ -1,6 +1,7 @@
 import type { Address } from "../protocol/index.ts";
 import type { Queries, Tx } from "./db.ts";
 import { newId } from "./ids.ts";
+import { among } from "./sql.ts";
 
 /** A conversation, with what it needs to know of its channel. */
 export interface Conversation {
@@ -117,4 +118,25 @@ export async function setFlows(tx: Tx, id: string, flows: string): Promise<void>
 export async function setAgent(tx: Tx, id: string, agent: string | null, handedBy: string | null) {
   const sql = "UPDATE conversations SET agent = ?, handed_by = ? WHERE id = ?";
   await tx.run(sql, agent, handedBy, id);
+}
+
+/** The conversations whose thread begins with `prefix`, and which have a run or a queue. */
+export async function busyThreads(db: Queries, prefix: string): Promise<string[]> {
+  const rows = await db.all<{ id: string }>(
+    `SELECT id FROM conversations WHERE substr(thread, 1, ?) = ? AND id IN (
+       SELECT id FROM conversations WHERE run IS NOT NULL
+       UNION SELECT conversation FROM inbox WHERE state = 'waiting') ORDER BY id`,
+    prefix.length,
+    prefix,
+  );
+  return rows.map(({ id }) => id);
+}
+
+export async function dmsOf(db: Queries, identities: string[]): Promise<string[]> {
+  const rows = await db.all<{ id: string }>(
+    `SELECT id FROM conversations
+     WHERE channel IN (SELECT id FROM channels WHERE dm_with IN ${among(identities)}) ORDER BY id`,
+    ...identities,
+  );
+  return rows.map(({ id }) => id);
 }

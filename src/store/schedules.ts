@@ -116,10 +116,6 @@ export function countRunning(db: Queries) {
   return count(db, "running IS NOT NULL");
 }
 
-export function runningIn(db: Queries, channel: string) {
-  return select(db, "s.running IS NOT NULL AND s.channel = ?", channel);
-}
-
 export function configuredSchedules(db: Queries) {
   return select(db, "s.source = 'config'");
 }

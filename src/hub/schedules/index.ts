@@ -1,11 +1,11 @@
 import { pause } from "../../protocol/index.ts";
 import { getConversation } from "../../store/conversations.ts";
-import { listSchedules, nextDue, runningIn, saveState } from "../../store/schedules.ts";
+import { listSchedules, nextDue, saveState } from "../../store/schedules.ts";
 import type { Feature, Services } from "../hub.ts";
 import { alertInChannel } from "./alerts.ts";
 import { schedulesCommand } from "./command.ts";
 import { locateConfigured, syncConfigured } from "./configured.ts";
-import { removeJob, stopOccurrence } from "./jobs.ts";
+import { removeJob, stopJobsIn } from "./jobs.ts";
 import { startDue } from "./occurrence.ts";
 import { recordRun, recordUndelivered, statusAfter } from "./outcome.ts";
 import { occurrenceOf } from "./places.ts";
@@ -63,18 +63,12 @@ export function schedules(services: Services): Feature {
 
     async stopping(tx, id) {
       const here = await getConversation(tx, id);
-      let stopped = false;
-      for (const schedule of here ? await runningIn(tx, here.channel) : []) {
-        const posts = (schedule.to?.address.thread ?? "") === here?.thread;
-        if (posts && (await stopOccurrence(tx, schedule))) stopped = true;
-      }
-      return stopped;
+      return here !== undefined && stopJobsIn(tx, here);
     },
 
     async erasing(tx, identities) {
       for (const is of identities) {
         for (const schedule of await listSchedules(tx, { by: "owner", is })) {
-          await stopOccurrence(tx, schedule);
           // The erasure takes its queued message too, so no run may ever report back.
           const cleared = { ...schedule, running: null, last: undefined };
           if (schedule.source === "config") await saveState(tx, cleared);
