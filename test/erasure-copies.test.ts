@@ -1,6 +1,8 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
+import { parseDocument } from "yaml";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
 import { forks } from "../src/store/migrations/009-forks.ts";
@@ -284,6 +286,44 @@ describe("a forward of her message", () => {
     await w.chat.ask(bob, team, "What is this?", { mention: true, replyTo });
     await settled(w);
     await expectErased(w, identity);
+  });
+
+  it("goes when it has led to a call that waits for approval", async () => {
+    const script = () => call("order", { what: "tea" });
+    const { w, bob, said, identity } = await written({ ...ordering, script });
+    w.chat.forward(bob, w.chat.dm(bob), said);
+    await w.chat.sees(w.chat.dm(w.chat.admin), "They forwarded a message.");
+    await settled(w);
+    await expectErased(w, identity);
+  });
+
+  it("goes from a relay to people that never arrived", async () => {
+    const w = await desk();
+    w.home.say(w.ana, w.dm, "Pass to team");
+    await w.thread();
+    await settled(w);
+    close(w.away);
+    const zelda = w.home.user("Zelda");
+    w.home.forward(w.ana, w.dm, w.home.say(zelda, w.home.channel("ops"), "Code word heron"));
+    await untilKept(w, IN_LETTER);
+    await expectErased(w, `telegram:${zelda.id}`);
+  });
+
+  it("goes from the requester's log when people have relayed it back", async () => {
+    const w = await desk({ home: "slack", away: "telegram" });
+    const file = join(w.folder, "partyline.yaml");
+    const config = parseDocument(readFileSync(file, "utf8"));
+    config.setIn(["routes", 0, "answer"], "everything");
+    writeFileSync(file, config.toString());
+    await w.restart();
+    w.home.say(w.ana, w.dm, "Pass to team");
+    const thread = await w.thread();
+    await settled(w);
+    const zelda = w.away.user("Zelda");
+    w.away.forward(w.maya, thread, w.away.say(zelda, w.away.channel("ops"), "Code word heron"));
+    await w.home.sees(w.dm, "heron");
+    await settled(w);
+    await expectErased(w, `telegram:${zelda.id}`);
   });
 
   it("goes while its file is still on the way", async () => {

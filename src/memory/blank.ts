@@ -6,7 +6,7 @@ import {
   withoutReasoning,
 } from "../protocol/index.ts";
 import type { Conversation } from "../store/conversations.ts";
-import type { Footprint } from "../store/erasure.ts";
+import type { Footprint } from "../store/footprint.ts";
 
 const NOBODY: Author = { platform: "hub", id: "erased", name: "Erased" };
 

@@ -1,5 +1,6 @@
 import type { Hub } from "../hub/hub.ts";
 import type { Event } from "../protocol/index.ts";
+import { dropApprovalsOf } from "../store/approvals.ts";
 import { channelsSharing } from "../store/audience.ts";
 import { audit } from "../store/audit.ts";
 import {
@@ -15,12 +16,11 @@ import {
   dropDerived,
   dropLetters,
   eraseRecords,
-  type Footprint,
-  footprintOf,
   prunedAround,
   shownIn,
 } from "../store/erasure.ts";
 import { append, logOf, rewrite } from "../store/events.ts";
+import { type Footprint, lockFootprint } from "../store/footprint.ts";
 import { takeForks } from "../store/forks.ts";
 import { conversationsWaiting, replaceItem, waitingIn } from "../store/inbox.ts";
 import { eraseLetters } from "../store/outbox.ts";
@@ -58,7 +58,9 @@ export async function erase(tx: Tx, hub: Hub, identity: string, by: string): Pro
 
 /** First what is theirs, then the copies of it. Gives the channels that held any. */
 async function eraseIdentities(tx: Tx, hub: Hub, identities: string[]): Promise<string[]> {
-  const footprint = await footprintOf(tx, identities);
+  const footprint = await lockFootprint(tx, identities);
+  // Before a feature withdraws them, which would post their cards once more.
+  await dropApprovalsOf(tx, identities);
   // Now, while features can still read what they need to find their own rows.
   for (const feature of hub.features) await feature.erasing?.(tx, identities);
 

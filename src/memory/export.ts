@@ -1,9 +1,9 @@
 import type { Hub } from "../hub/hub.ts";
 import { getBlob } from "../store/blobs.ts";
 import { getConversation } from "../store/conversations.ts";
-import { footprintOf } from "../store/erasure.ts";
 import { logOf } from "../store/events.ts";
 import { filesOf, recordsOf, runsAway } from "../store/export.ts";
+import { footprintOf } from "../store/footprint.ts";
 import { isTheirs, subjectIn } from "./blank.ts";
 
 /** All that is kept of a person, as the pieces of one JSON object. It may be larger than memory. */

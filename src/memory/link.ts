@@ -5,8 +5,8 @@ import { type Author, identityOf, textOf } from "../protocol/index.ts";
 import { identitiesOf } from "../store/audience.ts";
 import { audit } from "../store/audit.ts";
 import { issueCode, redeemCode } from "../store/codes.ts";
+import { dmsOf } from "../store/conversations.ts";
 import type { Tx } from "../store/db.ts";
-import { dmsOf } from "../store/erasure.ts";
 import { cancelLinking, lockPeople, setPending, setPerson, takePending } from "../store/people.ts";
 import { dropCopies } from "./copies.ts";
 

@@ -1,6 +1,7 @@
 import { identityOf } from "../protocol/index.ts";
 import type { Queries, Tx } from "./db.ts";
 import type { Request } from "./runs.ts";
+import { among } from "./sql.ts";
 
 export type Decision = "approve" | "deny" | "expire";
 
@@ -69,4 +70,8 @@ export async function pendingInThreads(db: Queries, prefix: string): Promise<App
 export async function settleApproval(tx: Tx, id: string, decision: Decision, by: string) {
   const sql = "UPDATE approvals SET state = ?, decided_by = ? WHERE id = ? AND state = 'pending'";
   return (await tx.run(sql, decision, by, id)) > 0;
+}
+
+export async function dropApprovalsOf(tx: Tx, identities: string[]): Promise<void> {
+  await tx.run(`DELETE FROM approvals WHERE identity IN ${among(identities)}`, ...identities);
 }

@@ -1,10 +1,9 @@
-import { type Address, identityOf, splitIdentity } from "../protocol/index.ts";
+import { type Address, identityOf } from "../protocol/index.ts";
 import type { Queries, Tx } from "./db.ts";
 import type { Letter } from "./outbox.ts";
 import type { Request } from "./runs.ts";
-import { among, containing } from "./sql.ts";
+import { among } from "./sql.ts";
 
-const LIKE = "LIKE ? ESCAPE '!'";
 /** Their results repeat what is stored: an exchange, a file, or the value that a fact had. */
 const COPYING = ["recall", "read_more", "remember", "forget"]
   .map((tool) => `body LIKE '%"tool":"${tool}"%'`)
@@ -16,53 +15,6 @@ const COPIES = {
   memory: `(type = 'agent.tool.finished' AND (${COPYING})) OR body LIKE '%"vendor":{%'`,
 };
 
-/** Where a person's words can be. */
-export interface Footprint {
-  identities: string[];
-  runs: Set<string>;
-  /** The approvals and handoffs, anyone's, whose reported ending holds their words or name. */
-  decisions: Set<string>;
-  /** Their DMs, and the conversations in which they spoke, asked, decided or were quoted. */
-  conversations: Set<string>;
-}
-
-/** Reads the whole log, since only the log knows whom a message quotes. */
-export async function footprintOf(db: Queries, identities: string[]): Promise<Footprint> {
-  const runs = await db.all<{ id: string; conversation: string }>(
-    `SELECT id, conversation FROM runs WHERE identity IN ${among(identities)}`,
-    ...identities,
-  );
-  // The `||` keeps the planner off the index, through which it would read the log out of order.
-  const named = await db.all<{ conversation: string }>(
-    `SELECT DISTINCT conversation || '' AS conversation FROM events
-     WHERE ${identities.map(() => `(body ${LIKE} AND body ${LIKE})`).join(" OR ")}`,
-    ...identities.flatMap(asAuthor),
-  );
-  const conversations = new Set([...runs, ...named].map((row) => row.conversation));
-  for (const id of await dmsOf(db, identities)) conversations.add(id);
-
-  const acts = await db.all<{ conversation: string; detail: string }>(
-    `SELECT conversation, detail FROM audit
-     WHERE action IN ('approval.decided', 'handoff.proposed') AND actor IN ${among(identities)}`,
-    ...identities,
-  );
-  const decisions = new Set<string>();
-  for (const { conversation, detail } of acts) {
-    const { approval, handoff, decision, reason }: Record<string, string> = JSON.parse(detail);
-    const id = decision === "approve" && !reason ? undefined : (approval ?? handoff);
-    if (!id) continue;
-    decisions.add(id);
-    conversations.add(conversation);
-  }
-  return { identities, runs: new Set(runs.map((run) => run.id)), decisions, conversations };
-}
-
-/** Two patterns, which JSON that names an identity as an author both matches. */
-function asAuthor(identity: string): string[] {
-  const { platform, id } = splitIdentity(identity);
-  return [`"id":${JSON.stringify(id)}`, `"platform":${JSON.stringify(platform)}`].map(containing);
-}
-
 /** The conversations from which messages of theirs may have been pruned, and when they first spoke. */
 export function prunedAround(db: Queries, identities: string[]) {
   return db.all<{ id: string; channel: string; since: number }>(
@@ -70,15 +22,6 @@ export function prunedAround(db: Queries, identities: string[]) {
      WHERE p.identity IN ${among(identities)} AND p.since < c.oldest_at`,
     ...identities,
   );
-}
-
-export async function dmsOf(db: Queries, identities: string[]): Promise<string[]> {
-  const rows = await db.all<{ id: string }>(
-    `SELECT id FROM conversations
-     WHERE channel IN (SELECT id FROM channels WHERE dm_with IN ${among(identities)}) ORDER BY id`,
-    ...identities,
-  );
-  return rows.map(({ id }) => id);
 }
 
 export async function conversationsIn(db: Queries, channel: string): Promise<string[]> {
@@ -153,12 +96,11 @@ export async function dropBlobsOf(tx: Tx, conversation: string): Promise<void> {
   await tx.run("DELETE FROM blobs WHERE conversation = ?", conversation);
 }
 
-/** Clears an identity from every table but the log and the outbox. Its role and its use of the budget stay. */
+/** Clears an identity from all but the log, outbox and approvals. Its role and its use of the budget stay. */
 export async function eraseRecords(tx: Tx, identity: string): Promise<void> {
   for (const sql of [
     "DELETE FROM facts WHERE ? IN (scope, identity)",
     "DELETE FROM blobs WHERE identity = ?",
-    "DELETE FROM approvals WHERE identity = ?",
     "DELETE FROM forgotten WHERE scope = ?",
     "DELETE FROM shown WHERE identity = ?",
     "DELETE FROM presence WHERE identity = ?",

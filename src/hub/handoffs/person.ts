@@ -70,7 +70,8 @@ function relayed({ message, request, attachments = [] }: Turn): Relayed {
   const words = textOf(message).trim();
   const files = attachments.length > 0 && "(With a file, which is not relayed.)";
   const parts = [`${bold(request.requester.name)}:`, words && quote(words), files];
-  return { text: parts.filter(Boolean).join("\n\n"), quotes: [identityOf(request.requester)] };
+  const authors = [request.requester, message.forwardedFrom ?? []].flat();
+  return { text: parts.filter(Boolean).join("\n\n"), quotes: authors.map(identityOf) };
 }
 
 async function relayOut(tx: Tx, services: Services, { id, work }: Handoff, turn: Turn) {
@@ -88,7 +89,7 @@ async function relayOut(tx: Tx, services: Services, { id, work }: Handoff, turn:
 /** The answer enters the first conversation's log too, for its agent and its API client. */
 async function relayBack(tx: Tx, services: Services, handoff: Handoff, turn: Turn) {
   await tellOrigin(tx, services, handoff, relayed(turn));
-  const { id, content } = turn.message;
+  const { id, content, forwardedFrom } = turn.message;
   const { requester: author, address } = turn.request;
   const source = keyOf(address, id);
   const copy = {
@@ -97,7 +98,7 @@ async function relayBack(tx: Tx, services: Services, handoff: Handoff, turn: Tur
     identity: identityOf(author),
     quotes: source,
   };
-  const message = { id, role: "user", content, author } as const;
+  const message = { id, role: "user", content, author, forwardedFrom } as const;
   await arrive(tx, copy, { state: "waiting", item: { kind: "note", message } });
 }
 
