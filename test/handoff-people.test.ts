@@ -144,7 +144,7 @@ describe("a handoff to a person", () => {
 
 test("/stop ends an open handoff and withdraws the speaker's own approval too", async () => {
   const asksRefund = (asked) =>
-    asked.last.text.endsWith("Refund me") ? call("refund", {}) : triage(asked);
+    asked.last.text.includes("Refund me") ? call("refund", {}) : triage(asked);
   const w = await desk({
     config: { agents: agents({ triage: { handoffs: ["desk"], tools: ["refund"] }, billing: {} }) },
     script: parts({ triage: asksRefund, billing: () => "On it" }),
