@@ -48,9 +48,33 @@ test.each([{ how: "drop" }, { how: "drop-after" }, { how: "rate-limit", seconds:
   },
 );
 
-test("a start whose answer was lost is picked up, and a rate limit loses nothing", async () => {
+test("a start whose answer was lost is picked up", async () => {
   const { slack, adapter, say, seen } = await streaming();
   slack.wire.fail("chat.startStream", { how: "drop-after" });
+  await adapter.edit(await adapter.stream(say("One"), undefined), say("One two three"));
+  expect(seen()).toEqual(WHOLE);
+});
+
+test("a stream that a crash left, and that passes for a lost start, gets the whole answer", async () => {
+  const { slack, adapter, restart, say, seen } = await streaming();
+  await adapter.stream(say("Stale"), undefined);
+  const again = restart();
+  slack.wire.fail("chat.startStream", { how: "drop" });
+  await again.edit(await again.stream(say("One two"), undefined), say("One two three"));
+  expect(seen()).toEqual(WHOLE);
+});
+
+test("such a stream is left alone once the bot has posted below it", async () => {
+  const { slack, adapter, restart, say } = await streaming();
+  await adapter.stream(say("Stale"), undefined);
+  const again = restart();
+  await again.send(say("An answer"));
+  slack.wire.fail("chat.startStream", { how: "drop" });
+  expect(await failureOf(again.stream(say("One"), undefined))).toMatchObject({ kind: "permanent" });
+});
+
+test("a rate limit on an append loses nothing", async () => {
+  const { slack, adapter, say, seen } = await streaming();
   const id = await adapter.stream(say("One"), undefined);
   slack.wire.fail("chat.appendStream", { how: "rate-limit", seconds: 2 });
   const [{ scope }] = adapter.capabilities.pace("stream", say("").address);

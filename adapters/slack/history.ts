@@ -63,15 +63,9 @@ export async function earlier(
   return (await Promise.all(remarks)).flat();
 }
 
-/** The ids of our streams that were started since then and are still open. */
-export async function openStreams(
-  parts: Parts,
-  address: Address,
-  since: number,
-): Promise<string[]> {
-  return (await ownSince(parts, address, since)).flatMap((message) =>
-    "streaming_state" in message && message.streaming_state === "in_progress"
-      ? (message.ts ?? [])
-      : [],
-  );
+/** The id of our latest post since then, if that is an open stream. */
+export async function openStream(parts: Parts, address: Address, since: number) {
+  const latest = (await ownSince(parts, address, since)).at(-1);
+  const open = latest && "streaming_state" in latest && latest.streaming_state === "in_progress";
+  return open ? latest.ts : undefined;
 }

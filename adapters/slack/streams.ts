@@ -11,7 +11,7 @@ import {
 } from "../../src/protocol/index.ts";
 import { given } from "./client.ts";
 import { contentOf, metadataOf, shorten, speakerOf, UNAVAILABLE } from "./encode.ts";
-import { openStreams } from "./history.ts";
+import { openStream } from "./history.ts";
 import type { Parts } from "./index.ts";
 import { render } from "./render.ts";
 
@@ -44,15 +44,16 @@ export function createStreams(parts: Parts) {
     const since = clock.now();
     try {
       const args = { channel, thread_ts, chunks, ...recipient, ...speakerOf(post) };
-      const { ts } = await chat.startStream(args);
-      return given(ts, "chat.startStream");
+      const ts = given((await chat.startStream(args)).ts, "chat.startStream");
+      streams.set(keyOf(address, ts), shown);
+      return ts;
     } catch (error) {
       if (refusedWith(error, ...UNAVAILABLE)) unavailableUntil = clock.now() + 10 * 60_000;
       if (!failedAs(error, "uncertain")) throw error;
-      // A start carries no metadata. If it got through, it is the open stream that we do not know.
-      const open = await openStreams(parts, address, since).catch(() => []);
-      const orphan = open.findLast((ts) => !streams.has(keyOf(address, ts)));
-      if (!orphan) throw abandon(reasonOf(error));
+      // A start carries no metadata, so an open stream may be this one, or one that a crash left.
+      const orphan = await openStream(parts, address, since).catch(() => undefined);
+      if (!orphan || streams.has(keyOf(address, orphan))) throw abandon(reasonOf(error));
+      streams.set(keyOf(address, orphan), "unknown");
       return orphan;
     }
   }
@@ -60,12 +61,7 @@ export function createStreams(parts: Parts) {
   async function stream(post: Post, id: string | undefined): Promise<string> {
     const { address, tasks = [] } = post;
     const text = render(post.body, { open: true });
-    if (id === undefined) {
-      const shown = { text: steady(text), tasks };
-      const ts = await start(post, shown);
-      streams.set(keyOf(address, ts), shown);
-      return ts;
-    }
+    if (id === undefined) return start(post, { text: steady(text), tasks });
     const key = keyOf(address, id);
     const before = streams.get(key);
     if (typeof before !== "object") throw abandon("its text is not known");
