@@ -4,7 +4,7 @@ import { conversationsWaiting } from "../store/inbox.ts";
 import { releaseRuns, stoppedRuns, unheldRuns } from "../store/runs.ts";
 import { claim } from "./claim.ts";
 import type { Hub } from "./hub.ts";
-import { execute, Interrupted } from "./run.ts";
+import { execute, Interrupted, MOST_CRASHES } from "./run.ts";
 import { createSpread } from "./spread.ts";
 
 /** Notices start the work. This look at the tables finds whatever one was missed for. */
@@ -15,7 +15,7 @@ const SUSPECT_CRASHES = 2;
  * One more death gives such a run up, so a node has one at a time, however long it takes. A run that
  * kills has been in each death of its bystanders, so it cannot be beside them on their last try.
  */
-const LAST_TRY_CRASHES = 3;
+const LAST_TRY_CRASHES = MOST_CRASHES - 1;
 const ALONE_MS = 3000;
 const ALL_ALONE_MS = 10_000;
 const DRAIN_MS = 8000;

@@ -17,8 +17,8 @@ import { settingFor } from "./setting.ts";
 import { join } from "./take.ts";
 import { openVoice, type Voice } from "./voice.ts";
 
-/** By then it has been tried alone twice. */
-const MOST_CRASHES = 4;
+/** A run that so many processes have died with is given up. */
+export const MOST_CRASHES = 4;
 
 /** The hub is shutting down. The run stays as it is, and is resumed. */
 export class Interrupted extends Error {}
