@@ -46,6 +46,11 @@ if [ -z "$port" ]; then
   exit 2
 fi
 folder=$folders$port
+# A port is used again, and an old URL must not reach the server that has it now.
+if [ "$action" != start ] && [ -d "$folder" ] && ! echo "$2" | grep -qF ":$(cat "$folder/password")@"; then
+  echo "The server on port $port is not the one of that URL, so it is left alone." >&2
+  exit 1
+fi
 
 case $action in
   start)
