@@ -153,6 +153,6 @@ test("/stop ends an open handoff and withdraws the speaker's own approval too", 
   await w.home.sees(w.dm, "approve it");
   await w.pass("desk");
   await settled(w);
-  expect((await w.home.ask(w.ana, w.dm, "/stop")).text).toContain("Stopped");
+  expect((await w.home.ask(w.ana, w.dm, "/stop")).text).toMatch(/Stopped.*withdrawn/);
   expect((await w.api.get("/v1/approvals")).approvals).toEqual([]);
 });

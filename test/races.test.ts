@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { until } from "../src/testing/index.ts";
 import { program } from "./support/program.ts";
@@ -91,4 +92,27 @@ test("a reply whose preview was never made is not repeated after a crash", async
   chat.say(chat.admin, place, "/help");
   await chat.sees(place, "Commands");
   expect(chat.posts(place)).toHaveLength(2);
+});
+
+test("a stop that meets a run as it asks for approval leaves none waiting", async () => {
+  let asked;
+  const script = (request) => {
+    asked.open();
+    return calling(["refund"])(request);
+  };
+  const { api } = await world({
+    script,
+    ...using([tool("refund", undefined, { effect: "write" })]),
+  });
+  for (let round = 0; round < 40; round++) {
+    asked = latch();
+    const { send, path, idle, state } = await api.open();
+    await send("Refund it");
+    await asked;
+    // The rounds spread the stop over the run's last commits.
+    await sleep(round % 10);
+    const { stopped } = (await api.call("POST", `${path}/stop`)).body;
+    await idle();
+    expect((await state()).approvals).toHaveLength(stopped ? 0 : 1);
+  }
 });

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../src/index.ts";
 import { until } from "../src/testing/index.ts";
+import { settled } from "./memory.support.ts";
 import {
   askFor,
   command,
@@ -230,6 +231,34 @@ test.each(["deletion", "stop"])("a %s ends the run that follows a job's approval
   else await w.api.call("DELETE", `/v1/schedules/${(await newest(w)).id}`);
   await until(async () => (await w.api.get("/v1/runs")).runs[0].ending === "stopped");
   expect(w.model.requests).toHaveLength(asked + 1);
+});
+
+test("a stop in another channel, or another job's deletion, leaves a job running", async () => {
+  const working = latch();
+  const w = await office("discord", { script: scheduling(() => working.then(() => "All done.")) });
+  const other = await askFor(w, w.ann, w.dm, { ...DAILY, when: "0 9 1 7 *" });
+  jumpTo(w, (await askFor(w, w.ann, w.room)).nextAt);
+  await until(() => jobRuns(w).length === 1);
+  expect(await command(w, w.ann, w.dm, "/stop")).toBe("Nothing is running.");
+  await w.api.call("DELETE", `/v1/schedules/${other.id}`);
+  working.open();
+  await w.chat.sees(w.room, "All done.");
+});
+
+test("a job that is deleted while it waits for its turn never runs", async () => {
+  const working = latch();
+  const script = (asked) => (asked.said.includes("Think") ? working : scheduling()(asked));
+  const w = await office("discord", { script, config: { limits: { concurrentRuns: 1 } } });
+  const { id, nextAt } = await askFor(w, w.ann, w.room, { ...DAILY, when: "1 8 * * *" });
+  w.chat.say(w.ann, w.dm, "Think");
+  await until(() => w.model.requests.at(-1).said.includes("Think"));
+  jumpTo(w, nextAt);
+  await newest(w, (job) => job.status === "running");
+  await w.api.call("DELETE", `/v1/schedules/${id}`);
+  working.open("Thought.");
+  await w.chat.sees(w.dm, "Thought.");
+  await settled(w);
+  expect(jobRuns(w)).toEqual([]);
 });
 
 test("a job that waits for approval asks once, and succeeds when it is given", async () => {

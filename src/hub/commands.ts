@@ -9,6 +9,7 @@ import type { Command, Hub, Invocation } from "./hub.ts";
 import { literal } from "./markup.ts";
 import { pair } from "./pairing.ts";
 import { enqueue } from "./queue.ts";
+import { occurrenceOf } from "./schedules/places.ts";
 import { stateOf } from "./state.ts";
 
 /** Reads a command that was typed as text. Other text that starts with a slash is a message. */
@@ -44,6 +45,16 @@ export async function stopConversation(tx: Tx, hub: Hub, { id, run }: Conversati
   return { running: run !== null, handedOn };
 }
 
+/** Withdraws someone's own calls, but for those on which a job or a handoff waits. */
+async function takeBack(tx: Tx, hub: Hub, conversation: Conversation, identity: string) {
+  if (occurrenceOf(conversation)) return false;
+  const own = (await pendingApprovals(tx, conversation.id)).filter(
+    ({ action: { request } }) => identityOf(request.requester) === identity && !request.handoff,
+  );
+  await withdraw(tx, hub, own, "The requester took it back.");
+  return own.length > 0;
+}
+
 const help: Command = {
   name: "help",
   description: "What I can do",
@@ -73,12 +84,9 @@ const stop: Command = {
     if (conversation) {
       const { running, handedOn } = await stopConversation(tx, hub, conversation);
       if (running) return "";
-      const own = (await pendingApprovals(tx, conversation.id)).filter(
-        ({ action }) => identityOf(action.request.requester) === identityOf(author),
-      );
-      await withdraw(tx, hub, own, "The requester took it back.");
-      if (handedOn) return "Stopped.";
-      return own.length > 0 ? "Withdrawn. It will not run." : "Nothing is running.";
+      const own = await takeBack(tx, hub, conversation, identityOf(author));
+      const done = [handedOn && "Stopped.", own && "Your request is withdrawn. It will not run."];
+      return done.filter(Boolean).join(" ") || "Nothing is running.";
     }
     // Slack's slash commands come from outside any thread.
     const runs = await runsOf(tx, channel, identityOf(author));

@@ -3,15 +3,17 @@ import type { Outcome, RunContext } from "../agent/context.ts";
 import { runAgent } from "../agent/loop.ts";
 import { HubError, identityOf, reasonOf } from "../protocol/index.ts";
 import { type Blob, getBlob, putBlob } from "../store/blobs.ts";
+import { guardConversation } from "../store/conversations.ts";
 import { StoreUnavailable, type Tx } from "../store/db.ts";
 import { Superseded } from "../store/events.ts";
+import { getRun } from "../store/runs.ts";
 import { charge, payerOf } from "./budgets.ts";
 import type { Claim } from "./claim.ts";
 import { commit, persist } from "./commit.ts";
 import { finish } from "./finish.ts";
 import { positionIn } from "./flows.ts";
 import { beginCall, toolsOf } from "./gate.ts";
-import type { Hub } from "./hub.ts";
+import type { Hub, Run } from "./hub.ts";
 import { endCall } from "./results.ts";
 import { settingFor } from "./setting.ts";
 import { join } from "./take.ts";
@@ -19,6 +21,7 @@ import { openVoice, type Voice } from "./voice.ts";
 
 /** A run that so many processes have died with is given up. */
 export const MOST_CRASHES = 4;
+const STOPPED = "Stopped.";
 
 /** The hub is shutting down. The run stays as it is, and is resumed. */
 export class Interrupted extends Error {}
@@ -42,12 +45,19 @@ export async function execute(
     );
     await persist(hub, controller.signal, async (tx) => {
       await keepTexts(tx);
-      await finish(tx, hub, run, outcome, voice);
+      await finish(tx, hub, run, await heedingStop(tx, run, outcome), voice);
     });
   } finally {
     cancelTimeout();
     voice.close();
   }
+}
+
+/** A stop can be stored before its notice is heard, and must leave nothing waiting for people. */
+async function heedingStop(tx: Tx, run: Run, outcome: Outcome): Promise<Outcome> {
+  if (outcome.ending !== "waiting") return outcome;
+  await guardConversation(tx, run.conversation.id);
+  return (await getRun(tx, run.id))?.stopped ? { ending: "stopped", notice: STOPPED } : outcome;
 }
 
 async function attempt(
@@ -56,7 +66,7 @@ async function attempt(
   context: RunContext,
 ): Promise<Outcome> {
   try {
-    if (stopped) throw new HubError("stopped", "Stopped.");
+    if (stopped) throw new HubError("stopped", STOPPED);
     if (crashes >= MOST_CRASHES) {
       throw new HubError("crashing", "The hub went down each time that I worked on this.");
     }

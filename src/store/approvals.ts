@@ -59,13 +59,6 @@ export async function pendingApprovals(db: Queries, conversation?: string): Prom
   return rows.map(toApproval);
 }
 
-/** Those of the conversations whose thread begins with `prefix`. */
-export async function pendingInThreads(db: Queries, prefix: string): Promise<Approval[]> {
-  const thread = "(SELECT thread FROM conversations c WHERE c.id = approvals.conversation)";
-  const sql = `${SELECT} WHERE state = 'pending' AND substr(${thread}, 1, ?) = ?`;
-  return (await db.all<Row>(sql, prefix.length, prefix)).map(toApproval);
-}
-
 /** Gives false if it was decided already, which is what makes an approval single-use. */
 export async function settleApproval(tx: Tx, id: string, decision: Decision, by: string) {
   const sql = "UPDATE approvals SET state = ?, decided_by = ? WHERE id = ? AND state = 'pending'";

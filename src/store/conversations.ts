@@ -120,16 +120,17 @@ export async function setAgent(tx: Tx, id: string, agent: string | null, handedB
   await tx.run(sql, agent, handedBy, id);
 }
 
-/** The conversations whose thread begins with `prefix`, and which have a run or a queue. */
-export async function busyThreads(db: Queries, prefix: string): Promise<string[]> {
-  const rows = await db.all<{ id: string }>(
-    `SELECT id FROM conversations WHERE substr(thread, 1, ?) = ? AND id IN (
+/** Of the threads that begin with `prefix`, those with a run, a queue, an approval or a handoff. */
+export function busyThreads(db: Queries, prefix: string) {
+  return db.all<Pick<Conversation, "id" | "thread">>(
+    `SELECT id, thread FROM conversations WHERE substr(thread, 1, ?) = ? AND id IN (
        SELECT id FROM conversations WHERE run IS NOT NULL
-       UNION SELECT conversation FROM inbox WHERE state = 'waiting') ORDER BY id`,
+       UNION SELECT conversation FROM inbox WHERE state = 'waiting'
+       UNION SELECT conversation FROM approvals WHERE state = 'pending'
+       UNION SELECT conversation FROM handoffs WHERE state = 'open') ORDER BY id`,
     prefix.length,
     prefix,
   );
-  return rows.map(({ id }) => id);
 }
 
 export async function dmsOf(db: Queries, identities: string[]): Promise<string[]> {

@@ -99,19 +99,10 @@ export function openFrom(db: Queries, conversation: string) {
   return select(db, "conversation = ? AND state = 'open' ORDER BY at", conversation);
 }
 
-/** A column of the conversation in which a handoff began. */
-const ofOrigin = (column: string) =>
-  `(SELECT ${column} FROM conversations c WHERE c.id = handoffs.conversation)`;
-
 /** The open handoffs that began anywhere in a channel. */
 export function openFromChannel(db: Queries, channel: string) {
-  return select(db, `state = 'open' AND ${ofOrigin("channel")} = ? ORDER BY at`, channel);
-}
-
-/** The open handoffs that began in the threads whose names start so. */
-export function openFromThreads(db: Queries, prefix: string) {
-  const start = `substr(${ofOrigin("thread")}, 1, ?)`;
-  return select(db, `state = 'open' AND ${start} = ? ORDER BY at`, prefix.length, prefix);
+  const origin = "(SELECT channel FROM conversations c WHERE c.id = handoffs.conversation)";
+  return select(db, `state = 'open' AND ${origin} = ? ORDER BY at`, channel);
 }
 
 /** The open handoff that is worked on in a conversation. There is at most one. */

@@ -10,7 +10,8 @@ import {
 } from "../../store/schedules.ts";
 import { ADMIN_TOKEN } from "../access.ts";
 import type { Services } from "../hub.ts";
-import { auditJob, nextTime, removeJob } from "./jobs.ts";
+import { removeJobs } from "./ending.ts";
+import { auditJob, nextTime } from "./jobs.ts";
 import { destinationAt, jobFrom, locate } from "./named.ts";
 import { fail } from "./outcome.ts";
 
@@ -25,20 +26,24 @@ export async function syncConfigured(services: Services): Promise<void> {
   const stored = await configuredSchedules(db);
   const gone = stored.filter(({ id }) => !Object.hasOwn(config.schedules, id));
   const known = new Map(stored.map(({ id, job }) => [id, JSON.stringify(job)]));
-  for (const { id } of gone) {
-    await db.transact(async (tx) => {
-      const schedule = await lockSchedule(tx, id);
-      if (!schedule) return;
-      await removeJob(tx, services, schedule);
-      await auditJob(tx, "deleted", "hub", schedule);
-    });
-  }
+  if (gone.length > 0) await db.transact((tx) => remove(tx, services, gone));
   await Promise.all(
     Object.entries(config.schedules).map(async ([id, input]) => {
       const job = jobFrom(services, input, HUB);
       if (known.get(id) !== JSON.stringify(job)) await db.transact((tx) => put(tx, id, job));
     }),
   );
+}
+
+async function remove(tx: Tx, services: Services, gone: Schedule[]) {
+  const locked: Schedule[] = [];
+  for (const { id } of gone) {
+    // Another node may have been quicker.
+    const schedule = await lockSchedule(tx, id);
+    if (schedule) locked.push(schedule);
+  }
+  await removeJobs(tx, services, locked);
+  for (const schedule of locked) await auditJob(tx, "deleted", "hub", schedule);
 }
 
 async function put(tx: Tx, id: string, job: Job) {

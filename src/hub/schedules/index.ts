@@ -5,7 +5,7 @@ import type { Feature, Services } from "../hub.ts";
 import { alertInChannel } from "./alerts.ts";
 import { schedulesCommand } from "./command.ts";
 import { locateConfigured, syncConfigured } from "./configured.ts";
-import { removeJob, stopJobsIn } from "./jobs.ts";
+import { removeJobs, stopJobsIn } from "./ending.ts";
 import { startDue } from "./occurrence.ts";
 import { recordRun, recordUndelivered, statusAfter } from "./outcome.ts";
 import { occurrenceOf } from "./places.ts";
@@ -68,11 +68,15 @@ export function schedules(services: Services): Feature {
 
     async erasing(tx, identities) {
       for (const is of identities) {
-        for (const schedule of await listSchedules(tx, { by: "owner", is })) {
+        const owned = await listSchedules(tx, { by: "owner", is });
+        await removeJobs(
+          tx,
+          services,
+          owned.filter(({ source }) => source !== "config"),
+        );
+        for (const schedule of owned.filter(({ source }) => source === "config")) {
           // The erasure takes its queued message too, so no run may ever report back.
-          const cleared = { ...schedule, running: null, last: undefined };
-          if (schedule.source === "config") await saveState(tx, cleared);
-          else await removeJob(tx, services, schedule);
+          await saveState(tx, { ...schedule, running: null, last: undefined });
         }
       }
     },

@@ -2,21 +2,10 @@ import { randomBytes } from "node:crypto";
 import { localTime } from "../../agent/time.ts";
 import { isOneOff, timesAfter } from "../../config/schedules.ts";
 import { HubError, identityOf } from "../../protocol/index.ts";
-import { pendingInThreads } from "../../store/approvals.ts";
 import { audit } from "../../store/audit.ts";
-import {
-  busyThreads,
-  type Conversation,
-  getConversation,
-  lockConversation,
-} from "../../store/conversations.ts";
 import type { Tx } from "../../store/db.ts";
-import { openFromThreads } from "../../store/handoffs.ts";
-import { markIgnored, waitingIn } from "../../store/inbox.ts";
-import { getRun, stopRun } from "../../store/runs.ts";
 import {
   type Destination,
-  dropSchedule,
   type Job,
   lockAndCount,
   lockSchedule,
@@ -26,10 +15,8 @@ import {
   saveState,
 } from "../../store/schedules.ts";
 import { roleOf } from "../access.ts";
-import { withdraw } from "../approvals.ts";
-import { stopHandoffs } from "../handoffs/close.ts";
 import type { Services } from "../hub.ts";
-import { JOB_THREADS, threadPrefixOf } from "./places.ts";
+import { removeJobs } from "./ending.ts";
 
 export function nextTime(job: Job, after: number): number | null {
   return timesAfter(job, after, 1)[0] ?? null;
@@ -114,35 +101,6 @@ export async function deleteJob(tx: Tx, services: Services, schedule: Schedule, 
   if (schedule.source === "config") {
     throw new HubError("conflict", "This job comes from the config. Remove it there, or pause it.");
   }
-  await removeJob(tx, services, schedule);
+  await removeJobs(tx, services, [schedule]);
   await auditJob(tx, "deleted", actor, schedule);
-}
-
-/** Drops a job, and with it its runs, its approvals and its handoffs. */
-export async function removeJob(tx: Tx, services: Services, schedule: Schedule): Promise<void> {
-  await dropSchedule(tx, schedule.id);
-  const reason = "Its schedule was deleted";
-  const threads = threadPrefixOf(schedule.id);
-  await stopHandoffs(tx, services, await openFromThreads(tx, threads));
-  await withdraw(tx, services, await pendingInThreads(tx, threads), reason);
-  for (const id of await busyThreads(tx, threads)) {
-    const run = (await lockConversation(tx, id))?.run;
-    if (run) await stopRun(tx, run);
-    for (const { key, item } of await waitingIn(tx, id)) {
-      if (item.kind === "turn") await markIgnored(tx, key, reason);
-    }
-  }
-}
-
-/** Stops the runs of the jobs that post in a conversation. Gives whether there was any. */
-export async function stopJobsIn(tx: Tx, { channel, thread }: Conversation): Promise<boolean> {
-  let stopped = false;
-  for (const id of await busyThreads(tx, JOB_THREADS)) {
-    const own = await getConversation(tx, id);
-    const run = own?.channel === channel && own.run && (await getRun(tx, own.run));
-    if (!run || (run.request.address.thread ?? "") !== thread) continue;
-    await stopRun(tx, run.id);
-    stopped = true;
-  }
-  return stopped;
 }

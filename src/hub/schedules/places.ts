@@ -10,17 +10,14 @@ import type { Destination, Schedule } from "../../store/schedules.ts";
 import type { Services } from "../hub.ts";
 import { activeAgent, placeAt } from "../routes.ts";
 
-/** How the threads of all jobs' occurrences begin. */
+/** How the threads of all jobs' occurrences begin. No platform's id has a space. */
 export const JOB_THREADS = "schedule ";
 
-/** How the threads of all of a job's occurrences begin. No platform's id has a space. */
-export const threadPrefixOf = (id: string) => `${JOB_THREADS}${id} `;
-
 /** An occurrence's conversation is a thread that only the hub knows. */
-export const threadOf = (id: string, at: number) => threadPrefixOf(id) + at;
+export const threadOf = (id: string, at: number) => `${JOB_THREADS}${id} ${at}`;
 
 /** The occurrence that a conversation was opened for, if it was. */
-export function occurrenceOf({ thread }: Conversation): { id: string; at: number } | undefined {
+export function occurrenceOf({ thread }: Pick<Conversation, "thread">) {
   if (!thread.startsWith(JOB_THREADS)) return undefined;
   const [, id = "", at] = thread.split(" ");
   return { id, at: Number(at) };
