@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fit, render } from "../adapters/slack/render.ts";
 import { growingText, parse } from "../src/markdown/index.ts";
+import { until } from "../src/testing/index.ts";
 import { failureOf, setUp } from "./support/slack.ts";
 
 async function streaming() {
@@ -55,6 +56,19 @@ test("a start whose answer was lost is picked up", async () => {
   expect(seen()).toEqual(WHOLE);
 });
 
+test("it is picked up though the bot has posted below it meanwhile", async () => {
+  const { slack, adapter, say, seen, clock } = await streaming();
+  // So that the stream's time is clearly after the call's, however quick loopback is.
+  clock.advance(-1000);
+  slack.wire.fail("chat.startStream", { how: "hang-after" });
+  const starting = adapter.stream(say("One"), undefined);
+  await until(() => seen().length === 1);
+  await adapter.send(say("Your status"));
+  clock.advance(30_000);
+  await adapter.edit(await starting, say("One two three"));
+  expect(seen()).toEqual([...WHOLE, { text: "Your status", streaming: false }]);
+});
+
 test("a stream that a crash left, and that passes for a lost start, gets the whole answer", async () => {
   const { slack, adapter, restart, say, seen } = await streaming();
   await adapter.stream(say("Stale"), undefined);
@@ -65,10 +79,11 @@ test("a stream that a crash left, and that passes for a lost start, gets the who
 });
 
 test("such a stream is left alone once the bot has posted below it", async () => {
-  const { slack, adapter, restart, say } = await streaming();
+  const { slack, adapter, restart, say, clock } = await streaming();
   await adapter.stream(say("Stale"), undefined);
   const again = restart();
   await again.send(say("An answer"));
+  clock.advance(5000);
   slack.wire.fail("chat.startStream", { how: "drop" });
   expect(await failureOf(again.stream(say("One"), undefined))).toMatchObject({ kind: "permanent" });
 });

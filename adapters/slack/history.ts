@@ -63,9 +63,13 @@ export async function earlier(
   return (await Promise.all(remarks)).flat();
 }
 
-/** The id of our latest post since then, if that is an open stream. */
+/** The id of an open stream of ours. One from before `since` counts only as our latest post. */
 export async function openStream(parts: Parts, address: Address, since: number) {
-  const latest = (await ownSince(parts, address, since)).at(-1);
-  const open = latest && "streaming_state" in latest && latest.streaming_state === "in_progress";
-  return open ? latest.ts : undefined;
+  const own = await ownSince(parts, address, since);
+  return own.findLast(
+    (message) =>
+      "streaming_state" in message &&
+      message.streaming_state === "in_progress" &&
+      (message === own.at(-1) || Number(message.ts) * 1000 >= since),
+  )?.ts;
 }
