@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { until } from "../src/testing/index.ts";
-import { agents, call, desk, parts, postsWith } from "./handoffs.support.ts";
+import { agents, billing, call, desk, parts, postsWith, triage } from "./handoffs.support.ts";
 import { DAILY, HOUR, listed, MORNING, newest, runNext } from "./schedules.support.ts";
+import { never } from "./support/tools.ts";
 
 /** Ana's daily job, which is about to run in her DM. */
 async function withJob(prompt, options) {
@@ -21,6 +22,23 @@ describe("a scheduled job that hands off", () => {
     it.away.say(it.maya, thread, "/resolve Sent", { mention: true });
     await it.home.sees(it.dm, /Triage read: .*Sent/);
     expect((await ending(it)).status).toBe("succeeded");
+  });
+
+  test("is stopped when the outcome comes back after its next occurrence", async () => {
+    let days = 0;
+    function daily(asked) {
+      if (asked.last.text.includes("has resolved your handoff")) return never();
+      return asked.last.text.includes("scheduled job") && ++days > 1 ? "Nothing." : triage(asked);
+    }
+    const it = await withJob("Pass to desk", { script: parts({ triage: daily, billing }) });
+    await runNext(it);
+    const thread = await it.thread();
+    await it.away.sees(thread, "Billing is on it");
+    await runNext(it);
+    it.away.say(it.maya, thread, "/resolve Sent", { mention: true });
+    await until(() => it.model.requests.some(({ last }) => last.text.includes("has resolved")));
+    it.home.say(it.ana, it.dm, "/stop");
+    expect((await it.home.sees(it.dm, /^Stopped|Nothing is running/)).text).toBe("Stopped.");
   });
 
   test("is stopped from where it posts, and waits no longer", async () => {

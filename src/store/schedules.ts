@@ -116,12 +116,6 @@ export function countRunning(db: Queries) {
   return count(db, "running IS NOT NULL");
 }
 
-/** A channel's jobs that are running, or that wait for people and will then run again. */
-export function underWayIn(db: Queries, channel: string) {
-  const waiting = `s.last LIKE '%"status":"waiting"%'`;
-  return select(db, `s.channel = ? AND (s.running IS NOT NULL OR ${waiting})`, channel);
-}
-
 export function configuredSchedules(db: Queries) {
   return select(db, "s.source = 'config'");
 }

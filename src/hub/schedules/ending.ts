@@ -8,8 +8,8 @@ import {
 import type { Tx } from "../../store/db.ts";
 import { openFrom } from "../../store/handoffs.ts";
 import { markIgnored, waitingIn } from "../../store/inbox.ts";
-import { stopRun } from "../../store/runs.ts";
-import { dropSchedule, type Schedule, underWayIn } from "../../store/schedules.ts";
+import { getRun, stopRun } from "../../store/runs.ts";
+import { dropSchedule, listSchedules, type Schedule } from "../../store/schedules.ts";
 import { withdraw } from "../approvals.ts";
 import { stopHandoffs } from "../handoffs/close.ts";
 import type { Services } from "../hub.ts";
@@ -39,13 +39,16 @@ async function endWork(tx: Tx, services: Services, conversation: string) {
 
 /** Stops the runs of the jobs that post in a conversation. Gives whether there was any. */
 export async function stopJobsIn(tx: Tx, { channel, thread }: Conversation): Promise<boolean> {
+  // Most channels have no job, and are spared the look at every run in flight.
+  const [job] = await listSchedules(tx, { by: "channel", is: channel }, { limit: 1 });
+  if (!job) return false;
   let stopped = false;
-  for (const { to, running, last } of await underWayIn(tx, channel)) {
-    const own = running ?? last?.conversation;
-    if (!own || (to?.address.thread ?? "") !== thread) continue;
-    const run = (await getConversation(tx, own))?.run;
-    if (run) await stopRun(tx, run);
-    stopped ||= Boolean(run);
+  for (const { id } of await busyThreads(tx, JOB_THREADS)) {
+    const own = await getConversation(tx, id);
+    const run = own?.channel === channel && own.run && (await getRun(tx, own.run));
+    if (!run || (run.request.address.thread ?? "") !== thread) continue;
+    await stopRun(tx, run.id);
+    stopped = true;
   }
   return stopped;
 }
