@@ -18,8 +18,6 @@ export const traces: Migration = ({ clustered }) => `
     PRIMARY KEY (scope, key_hash)
   ) ${clustered};
 
-  ALTER TABLE presence ADD COLUMN since BIGINT NOT NULL DEFAULT 0;
-
   -- Where its thread is one that only the hub knows: the platform's thread that it works for.
   ALTER TABLE conversations ADD COLUMN home_thread TEXT;
 `;

@@ -9,6 +9,7 @@ import { schedules } from "./007-schedules.ts";
 import { browsing } from "./008-browsing.ts";
 import { forks } from "./009-forks.ts";
 import { traces } from "./010-traces.ts";
+import { presence } from "./011-presence.ts";
 
 /** In order. A released migration never changes: add the next one instead. */
 export const migrations: Migration[] = [
@@ -22,4 +23,5 @@ export const migrations: Migration[] = [
   browsing,
   forks,
   traces,
+  presence,
 ];
