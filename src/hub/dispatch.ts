@@ -4,7 +4,7 @@ import { conversationsWaiting } from "../store/inbox.ts";
 import { releaseRuns, stoppedRuns, unheldRuns } from "../store/runs.ts";
 import { claim } from "./claim.ts";
 import type { Hub } from "./hub.ts";
-import { execute, Interrupted, MOST_CRASHES } from "./run.ts";
+import { execute, Interrupted, MOST_CRASHES, STOPPED } from "./run.ts";
 import { createSpread } from "./spread.ts";
 
 /** Notices start the work. This look at the tables finds whatever one was missed for. */
@@ -137,7 +137,7 @@ export function startDispatch(hub: Hub): Dispatch {
   }
 
   function halt(run: string) {
-    runs.get(run)?.controller.abort(new HubError("stopped", "Stopped."));
+    runs.get(run)?.controller.abort(new HubError("stopped", STOPPED));
   }
 
   const stopListening = db.listen((notice) => {

@@ -21,7 +21,7 @@ import { openVoice, type Voice } from "./voice.ts";
 
 /** A run that so many processes have died with is given up. */
 export const MOST_CRASHES = 4;
-const STOPPED = "Stopped.";
+export const STOPPED = "Stopped.";
 
 /** The hub is shutting down. The run stays as it is, and is resumed. */
 export class Interrupted extends Error {}
