@@ -120,6 +120,17 @@ test("a run that is stopped asks nobody to approve its calls", async () => {
   expect(chat.posts(adminDm)).toHaveLength(1);
 });
 
+test("a call that is decided before its run ends shows approvers no card", async () => {
+  const [refund, slow] = [tool("refund", undefined, { effect: "write" }), tool("slow", never)];
+  const script = calling(["refund"], ["slow"]);
+  const { chat, ana, dm, adminDm, api } = await desk({ ...using([refund, slow]), script });
+  chat.say(ana, dm, "refund me");
+  const { id } = await until(async () => (await api.get("/v1/approvals")).approvals[0]);
+  expect((await api.call("POST", `/v1/approvals/${id}`, { decision: "deny" })).status).toBe(200);
+  await chat.ask(chat.admin, adminDm, "/help");
+  expect(chat.posts(adminDm).map(({ text }) => text)).toEqual([expect.stringContaining("/stop")]);
+});
+
 test("with no approver, a bystander's click and the requester's own grant nothing", async () => {
   const { chat, ana, refund } = await desk({ env: { PARTYLINE_ADMINS: "" } });
   const group = chat.channel("shop");

@@ -142,6 +142,17 @@ describe("a handoff to a person", () => {
   });
 });
 
+test("/stop in a handoff's thread leaves the approval on which that handoff waits", async () => {
+  const script = parts({ triage, billing: () => call("refund", {}) });
+  const w = await desk({ home: "slack", away: "slack", script });
+  const thread = await w.pass("desk");
+  await until(async () => (await w.api.get("/v1/approvals")).approvals[0]);
+  await settled(w);
+  w.away.say(w.ana, thread, "/stop", { mention: true });
+  await w.away.sees(thread, "Nothing is running.");
+  expect((await w.api.get("/v1/approvals")).approvals).toHaveLength(1);
+});
+
 test("/stop ends an open handoff and withdraws the speaker's own approval too", async () => {
   const asksRefund = (asked) =>
     asked.last.text.includes("Refund me") ? call("refund", {}) : triage(asked);

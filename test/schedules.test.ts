@@ -221,6 +221,16 @@ test("deleting a job withdraws the call that it waits for", async () => {
   expect((await w.api.get("/v1/approvals")).approvals).toEqual([]);
 });
 
+test("/stop in a job's own conversation leaves the call that it waits for", async () => {
+  const { w } = await jobThatWaits();
+  await w.api.call("POST", "/v1/schedules", { ...DAILY, when: "30 * * * *" });
+  const { conversation } = (await runNext(w)).last;
+  const path = `/v1/agents/assistant/conversations/${conversation}/messages`;
+  const { body } = await w.api.call("POST", path, { content: "/stop" });
+  expect(body.reply).toBe("Nothing is running.");
+  expect((await w.api.get("/v1/approvals")).approvals).toHaveLength(2);
+});
+
 test.each(["deletion", "stop"])("a %s ends the run that follows a job's approval", async (how) => {
   const { w, card } = await jobThatWaits();
   const asked = w.model.requests.length;
